@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import ClassVar
 
 from devlint.engine.dispatch import Dispatcher
+from devlint.engine.file_checker import FileChecker
 from devlint.engine.linter import Linter, find_files
-from devlint.engine.tracing import Tracer
 from devlint.engine.workspace import Workspace
 from devlint.findings import Finding
 from devlint.report.text import inert
@@ -57,15 +57,15 @@ class Plugin:
         path = Path(os.path.abspath(self._filename))
         overrides = Layer(Path.cwd(), Selection(extend_select=self._named_codes))
         resolver = Resolver([overrides], force_exclude=True)
-        tracer = _tracer()
+        checker = _checker()
         # A new one for each file, in case an editor keeps this process alive while files change.
-        tracer.workspace = Workspace({path: self._text})
-        findings = Linter(find_files([path], resolver), resolver, Dispatcher(tracer)).lint().findings
+        checker.workspace = Workspace({path: self._text})
+        findings = Linter(find_files([path], resolver), resolver, Dispatcher(checker)).lint().findings
         # flake8 fails on whatever it prints, so `fail-on = "error"` can be honoured only by silence.
         return [finding for finding in findings if resolver.for_file(path).fails_on(finding)]
 
 
 @cache
-def _tracer() -> Tracer:
+def _checker() -> FileChecker:
     """One for the process, so that a module is parsed once however many files import it."""
-    return Tracer(Workspace())
+    return FileChecker(Workspace())

@@ -8,25 +8,23 @@ from scratch_project import REPOSITORY
 # From the bottom up. A part may import those on its own line and on the lines above it.
 LAYERS = [
     {"version", "findings", "probe"},
-    {"shell"},
+    {"jobs"},
     {"sources"},
     {"preconditions", "knowledge"},
     {"syntax"},
-    {"flow", "facts"},  # The tracer makes facts, and facts hold the tracer's values.
+    {"tracer"},
     {"fixes"},
     {"rules"},
-    {"analysis"},
-    {"excerpts", "settings"},
-    {"baseline"},
+    {"settings"},
     {"engine"},
     {"report"},
-    {"runtime", "checkpoints"},
+    {"runtime"},
     {"api", "flake8_plugin"},
     {"cli"},
     {"__init__", "__main__"},
 ]
 HEIGHT = {part: height for height, layer in enumerate(LAYERS) for part in layer}
-LIBRARY_USERS = {"libcst": {"syntax", "flow", "fixes"}, "rich": {"report", "runtime", "cli"}, "torch": {"probe"}}
+LIBRARY_USERS = {"libcst": {"syntax", "tracer", "fixes"}, "rich": {"report", "runtime", "cli"}, "torch": {"probe"}}
 
 
 def imports():

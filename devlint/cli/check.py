@@ -107,7 +107,7 @@ class _Check:
         return bool(changes or unreadable)
 
     def _write_baseline(self, result: Result, file: Path) -> bool:
-        from devlint.baseline import update_baseline
+        from devlint.engine.baseline import update_baseline
 
         if missing := [path for path in self._paths if not os.path.lexists(path)]:
             raise SettingsError(f"{relative(missing[0])}: no such file or folder, so no baseline was written")

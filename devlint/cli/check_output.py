@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING
 from devlint.cli import discard
 from devlint.cli.check_options import Options
 from devlint.engine.linter import Result
-from devlint.excerpts import Excerpts
 from devlint.findings import Finding
 from devlint.report.places import relative
 from devlint.report.summary import offered_fixes, summary
 from devlint.report.text import Line, counted, is_terminal, line, plain, show, wants_colour
 from devlint.settings import SettingsError
+from devlint.sources.excerpts import Excerpts
 
 if TYPE_CHECKING:
-    from devlint.baseline import Entry
+    from devlint.engine.baseline import Entry
     from devlint.engine.fixing import Change
 
 _FOR_PEOPLE = ("full", "concise")

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from devlint.probe.masks import MASK
 from devlint.report.text import Line, counted, line, show
 from devlint.runtime import RefusedError
+from devlint.runtime.doctor.health import Health, examine, mask_problems, platform_problems
 from devlint.runtime.hardware import Hardware
-from devlint.runtime.health import Health, examine, mask_problems, platform_problems
 from devlint.runtime.interpreter import Interpreter, SurveyTimeoutError
 from devlint.runtime.machines import Backend, Machine, selected, virtual_setup
 from devlint.runtime.options import base_parser, refuse

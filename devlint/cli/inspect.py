@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from devlint.checkpoints import Checkpoint, UnreadableCheckpoint, read_checkpoint
 from devlint.report.text import Line, counted, inert, line, show
+from devlint.runtime.checkpoints.reader import Checkpoint, UnreadableCheckpoint, read_checkpoint
 from devlint.runtime.tables import table
 
 _FORMATS = {

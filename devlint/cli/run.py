@@ -8,11 +8,11 @@ from argparse import Namespace
 
 from devlint.report.text import inert, show
 from devlint.runtime import RefusedError
-from devlint.runtime.display import result_json, result_lines
-from devlint.runtime.launch import Job
 from devlint.runtime.options import command_and_checker, machine_from, refuse, script_parser
-from devlint.runtime.processes import Sinks
-from devlint.runtime.results import Result
+from devlint.runtime.run.display import result_json, result_lines
+from devlint.runtime.run.launch import Job
+from devlint.runtime.run.processes import Sinks
+from devlint.runtime.run.results import Result
 
 _STATUSES = {"pass": 0, "fail": 1, "inconclusive": 3}
 
@@ -24,7 +24,7 @@ def main(argv: list[str]) -> int:
     except RefusedError as error:
         return refuse(error)
     if result.faults:
-        from devlint.runtime.attribution import with_linted_rules
+        from devlint.runtime.run.attribution import with_linted_rules
 
         result = with_linted_rules(result)
     if options.output_format == "json":

@@ -13,15 +13,15 @@ from devlint.findings import Finding
 from devlint.report.places import relative
 from devlint.report.text import Line, counted, is_terminal, line, show
 from devlint.runtime import RefusedError
-from devlint.runtime.display import place_name
-from devlint.runtime.exposure import choose_machines
-from devlint.runtime.launch import Job
 from devlint.runtime.machines import Machine, Setup
 from devlint.runtime.options import command_and_checker, machine_from, refuse, script_parser
-from devlint.runtime.results import Result
+from devlint.runtime.run.display import place_name
+from devlint.runtime.run.launch import Job
+from devlint.runtime.run.results import Result
 from devlint.runtime.tables import table, verdict_piece
-from devlint.runtime.trials import Trials
-from devlint.runtime.verification import Verification, verify
+from devlint.runtime.verify.exposure import choose_machines
+from devlint.runtime.verify.trials import Trials
+from devlint.runtime.verify.verification import Verification, verify
 from devlint.settings import SettingsError
 from devlint.sources.document import Document
 from devlint.sources.writing import UnwritableSource, replace_file

@@ -17,7 +17,7 @@ from functools import cached_property
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from devlint.engine.outcome import Outcome
+from devlint.engine.file_result import FileResult
 from devlint.engine.records import Record, from_record, to_record
 from devlint.engine.workspace import digest_of
 from devlint.version import VERSION
@@ -36,7 +36,7 @@ class Cache:
         self._shards: dict[str, Shard] = {}
         self._changed: set[str] = set()
 
-    def get(self, path: Path) -> Outcome | None:
+    def get(self, path: Path) -> FileResult | None:
         """The file's last outcome, which may be out of date: ask its `is_current`."""
         parent, name = os.path.split(path)
         try:
@@ -45,7 +45,7 @@ class Cache:
         except (AttributeError, TypeError, ValueError):
             return None
 
-    def put(self, path: Path, outcome: Outcome) -> None:
+    def put(self, path: Path, outcome: FileResult) -> None:
         parent, name = os.path.split(path)
         self._shard(parent)[name] = to_record(outcome)
         self._changed.add(parent)

@@ -7,8 +7,8 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from devlint.engine.outcome import Outcome
-from devlint.engine.tracing import Tracer
+from devlint.engine.file_checker import FileChecker
+from devlint.engine.file_result import FileResult
 
 _MOST_DEFAULT_JOBS = 8  # Each holds parsed trees, and a container often sees far more cores than it has memory for.
 _FILES_WORTH_A_WORKER = 3
@@ -24,25 +24,25 @@ class Dispatcher:
 
     def __init__(
         self,
-        tracer: Tracer,
+        checker: FileChecker,
         *,
         jobs: int | None = 0,
         cache_folder: Path | None = None,
         progress: Callable[[int, int], None] = lambda done, total: None,
     ) -> None:
-        self.tracer = tracer
+        self.checker = checker
         self._jobs = jobs
         self._cache_folder = cache_folder
         self._progress = progress
-        self._known: dict[Path, Outcome] = {}
+        self._known: dict[Path, FileResult] = {}
 
-    def outcomes(self, paths: Sequence[Path]) -> list[Outcome]:
+    def outcomes(self, paths: Sequence[Path]) -> list[FileResult]:
         """In the order of `paths`. Asked again, it traces only the files that an edit since then can affect."""
         outdated = [path for path in paths if path not in self._known or not self._is_current(self._known[path])]
         # For one file, screening is quicker than opening the cache.
         if len(paths) == 1 == len(outdated):
-            screened = self.tracer.screen(paths[0], for_cache=False)
-            if isinstance(screened, Outcome):
+            screened = self.checker.screen(paths[0], for_cache=False)
+            if isinstance(screened, FileResult):
                 return [screened]
         if self._cache_folder and outdated:
             self._update_with_cache(outdated, self._cache_folder)
@@ -50,8 +50,8 @@ class Dispatcher:
             self._update(outdated)
         return [self._known[path] for path in paths]
 
-    def _is_current(self, outcome: Outcome) -> bool:
-        return outcome.is_current(self.tracer.workspace, self.tracer.reports_e402)
+    def _is_current(self, outcome: FileResult) -> bool:
+        return outcome.is_current(self.checker.workspace, self.checker.reports_e402)
 
     def _update_with_cache(self, paths: list[Path], folder: Path) -> None:
         from devlint.engine.cache import Cache
@@ -65,7 +65,7 @@ class Dispatcher:
             else:
                 missed.append(path)
         self._update(missed)
-        unsaved = set(map(str, self.tracer.workspace.unsaved))
+        unsaved = set(map(str, self.checker.workspace.unsaved))
         for path in missed:
             if (outcome := self._known[path]).lasting and unsaved.isdisjoint(outcome.inputs):
                 cache.put(path, outcome)
@@ -77,14 +77,14 @@ class Dispatcher:
                 self._known[path] = outcome
                 self._progress(done, len(paths))
 
-    def _traced(self, paths: list[Path]) -> Generator[tuple[Path, Outcome], None, None]:
+    def _traced(self, paths: list[Path]) -> Generator[tuple[Path, FileResult], None, None]:
         for index, path in enumerate(paths):
-            outcome = self.tracer.trace(path) if self._jobs == 0 else self.tracer.screen(path)
-            if isinstance(outcome, Outcome):
+            outcome = self.checker.trace(path) if self._jobs == 0 else self.checker.screen(path)
+            if isinstance(outcome, FileResult):
                 yield path, outcome
                 continue
             # Only now is it known that libcst and the workers are needed at all.
             from devlint.engine.workers import trace_in_workers
 
-            yield from trace_in_workers(paths[index:], self.tracer, self._jobs or default_jobs(len(paths) - index))
+            yield from trace_in_workers(paths[index:], self.checker, self._jobs or default_jobs(len(paths) - index))
             return

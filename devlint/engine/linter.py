@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from devlint.engine.dispatch import Dispatcher
-from devlint.engine.outcome import Outcome, failure
-from devlint.engine.tracing import Tracer
+from devlint.engine.file_checker import FileChecker
+from devlint.engine.file_result import FileResult, failure
 from devlint.engine.workspace import Workspace
-from devlint.excerpts import Excerpts
 from devlint.findings import Finding
 from devlint.settings.resolver import Resolver
 from devlint.sources.discovery import Discovery, discover
+from devlint.sources.excerpts import Excerpts
 
 if TYPE_CHECKING:
-    from devlint.baseline import Entry
+    from devlint.engine.baseline import Entry
 
 
 class Result(NamedTuple):
@@ -47,8 +47,8 @@ def linter_for(
 ) -> Linter:
     """A linter for files and folders. As it comes, it works in this process and writes nothing."""
     resolver = resolver or Resolver()
-    tracer = Tracer(Workspace(unsaved), use_preconditions=use_preconditions)
-    dispatcher = Dispatcher(tracer, jobs=jobs, cache_folder=cache_folder, progress=progress)
+    checker = FileChecker(Workspace(unsaved), use_preconditions=use_preconditions)
+    dispatcher = Dispatcher(checker, jobs=jobs, cache_folder=cache_folder, progress=progress)
     return Linter(find_files(paths, resolver), resolver, dispatcher, use_baseline=use_baseline)
 
 
@@ -60,10 +60,10 @@ class Linter:
     ) -> None:
         self.files = discovery.files
         self.resolver = resolver
-        self.workspace = dispatcher.tracer.workspace
+        self.workspace = dispatcher.checker.workspace
         self._dispatcher = dispatcher
         self._unlisted = dict(discovery.unlisted)
-        self._outcomes: dict[Path, Outcome] = {}
+        self._outcomes: dict[Path, FileResult] = {}
         # Read now, so that a mistake in the settings is told before the work and not after it.
         settings = [resolver.for_folder(folder) for folder in sorted({path.parent for path in self.files})]
         baselines = {each.baseline for each in settings if each.baseline and use_baseline}
@@ -94,7 +94,7 @@ class Linter:
 
     def baseline_entries(self) -> list[Entry]:
         """What a baseline needs so that the last `lint` would report nothing, and nor would any one file alone."""
-        from devlint.baseline import entry_for
+        from devlint.engine.baseline import entry_for
 
         excerpts = self.excerpts()
         return [entry_for(finding, excerpts) for finding in self._reportable(self._seen_in_any_run())]
@@ -103,7 +103,7 @@ class Linter:
         """The baseline entries in `folders` that no finding of the last `lint` needs, selected or not."""
         if not self._baselines:
             return []
-        from devlint.baseline import match, within
+        from devlint.engine.baseline import match, within
 
         findings = self._unsuppressed(self._seen_in_any_run())
         checked = {os.path.realpath(path) for path in self.files}
@@ -145,7 +145,7 @@ class Linter:
     def _accepted(self, findings: Sequence[Finding]) -> set[Finding]:
         accepted: set[Finding] = set()
         for file, entries in self._baselines.items():
-            from devlint.baseline import match
+            from devlint.engine.baseline import match
 
             covered = [each for each in findings if self.resolver.for_file(each.span.path).baseline == file]
             accepted |= set(covered).difference(match(entries, covered, self.excerpts())[0])
@@ -159,16 +159,16 @@ def by_file(findings: Iterable[Finding]) -> dict[Path, list[Finding]]:
     return grouped
 
 
-def _merged(outcomes: Iterable[Outcome]) -> list[Finding]:
+def _merged(outcomes: Iterable[FileResult]) -> list[Finding]:
     analyses = [outcome.analysis for outcome in outcomes if outcome.analysis]
     if not analyses:
         return []
-    from devlint.analysis.results import merge
+    from devlint.engine.merge import merge
 
     return merge(analyses)
 
 
 def _read_baseline(path: Path) -> list[Entry]:
-    from devlint.baseline import read_baseline
+    from devlint.engine.baseline import read_baseline
 
     return read_baseline(path)

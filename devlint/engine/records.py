@@ -5,14 +5,14 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from devlint.engine.file_result import FileResult
 from devlint.engine.lookups import Lookups
-from devlint.engine.outcome import Outcome
 from devlint.findings import Edit, Finding, Fix, Position, Related, Span
 
 Record = list[Any]
 
 
-def to_record(outcome: Outcome) -> Record:
+def to_record(outcome: FileResult) -> Record:
     analysis = outcome.analysis
     stored = analysis and [
         [_finding_record(finding) for finding in analysis.findings],
@@ -22,15 +22,15 @@ def to_record(outcome: Outcome) -> Record:
     return [stored, outcome.inputs, outcome.lookups, outcome.e402, sorted(outcome.opt_in)]
 
 
-def from_record(record: Record) -> Outcome:
+def from_record(record: Record) -> FileResult:
     stored, inputs, (missing, present), e402, opt_in = record
     if stored is None:
-        return Outcome(None, inputs)
-    from devlint.analysis.results import Analysis
+        return FileResult(None, inputs)
+    from devlint.engine.merge import Analysis
 
     findings, provisional, reached = stored
     analysis = Analysis(tuple(map(_finding, findings)), frozenset(provisional), frozenset(reached))
-    return Outcome(analysis, inputs, Lookups(missing, tuple(present)), e402, frozenset(opt_in))
+    return FileResult(analysis, inputs, Lookups(missing, tuple(present)), e402, frozenset(opt_in))
 
 
 def _finding_record(finding: Finding) -> Record:

@@ -15,9 +15,9 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
-from devlint.engine.outcome import Outcome, failure
+from devlint.engine.file_checker import FileChecker
+from devlint.engine.file_result import FileResult, failure
 from devlint.engine.schedule import Schedule
-from devlint.engine.tracing import Tracer
 from devlint.engine.workspace import Workspace
 
 SECONDS_FOR_ONE_FILE = 300
@@ -25,11 +25,13 @@ SECONDS_FOR_ONE_FILE = 300
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 
 
-def trace_in_workers(paths: Sequence[Path], tracer: Tracer, jobs: int) -> Generator[tuple[Path, Outcome], None, None]:
+def trace_in_workers(
+    paths: Sequence[Path], checker: FileChecker, jobs: int
+) -> Generator[tuple[Path, FileResult], None, None]:
     """Yields each file's outcome, in no fixed order. Closing the generator ends the workers."""
     if START_METHOD == "fork":
-        tracer.warm_up()
-    pool = _Pool(paths, tracer, min(jobs, len(paths)))
+        checker.warm_up()
+    pool = _Pool(paths, checker, min(jobs, len(paths)))
     try:
         yield from pool.outcomes()
     finally:
@@ -37,14 +39,14 @@ def trace_in_workers(paths: Sequence[Path], tracer: Tracer, jobs: int) -> Genera
 
 
 class _Pool:
-    def __init__(self, paths: Sequence[Path], tracer: Tracer, size: int) -> None:
+    def __init__(self, paths: Sequence[Path], checker: FileChecker, size: int) -> None:
         self._size = size
-        self._tracer = tracer
+        self._checker = checker
         self._schedule = Schedule(paths, size)
         self._workers: dict[int, _Worker] = {}
         self._retried: set[Path] = set()
 
-    def outcomes(self) -> Generator[tuple[Path, Outcome], None, None]:
+    def outcomes(self) -> Generator[tuple[Path, FileResult], None, None]:
         for seat in range(self._size):
             self._feed(seat)
         while self._workers:
@@ -58,7 +60,7 @@ class _Pool:
                         yield path, outcome
         # Files are left only where the system allows no more processes.
         while left := self._schedule.take(0):
-            yield left, self._tracer.trace(left)
+            yield left, self._checker.trace(left)
 
     def _feed(self, seat: int) -> None:
         path = self._schedule.take(seat)
@@ -67,19 +69,19 @@ class _Pool:
             return
         try:
             if seat not in self._workers:
-                self._workers[seat] = _Worker(self._tracer, [worker.pipe for worker in self._workers.values()])
+                self._workers[seat] = _Worker(self._checker, [worker.pipe for worker in self._workers.values()])
         except OSError:
             self._schedule.put_back(seat, path)
         else:
             self._workers[seat].give(path)
 
-    def _collect(self, seat: int, worker: _Worker) -> Outcome | None:
+    def _collect(self, seat: int, worker: _Worker) -> FileResult | None:
         """None if the file is to be tried again."""
         if not worker.pipe.poll():
             self._dismiss(seat)
             return failure(worker.path, f"checking it took more than the limit of {SECONDS_FOR_ONE_FILE} seconds")
         with suppress(EOFError, OSError):
-            outcome: Outcome = worker.pipe.recv()
+            outcome: FileResult = worker.pipe.recv()
             return outcome
         ending = worker.ending()
         self._dismiss(seat)
@@ -103,10 +105,10 @@ class _Worker:
     path: Path
     deadline: float
 
-    def __init__(self, tracer: Tracer, other_pipes: list[Connection]) -> None:
+    def __init__(self, checker: FileChecker, other_pipes: list[Connection]) -> None:
         self.pipe, theirs = multiprocessing.Pipe()
         inherited = [self.pipe, *other_pipes] if START_METHOD == "fork" else []
-        arguments = theirs, inherited, tracer.workspace.unsaved, tracer.use_preconditions
+        arguments = theirs, inherited, checker.workspace.unsaved, checker.use_preconditions
         context = (
             multiprocessing.get_context("fork") if START_METHOD == "fork" else multiprocessing.get_context("spawn")
         )
@@ -142,7 +144,7 @@ def _serve(
     # While a copy of the parent's end is open here, the parent's death would go unnoticed.
     for other in inherited:
         other.close()
-    tracer = Tracer(Workspace(unsaved), use_preconditions=use_preconditions)
+    checker = FileChecker(Workspace(unsaved), use_preconditions=use_preconditions)
     with suppress(EOFError, OSError):
         while True:
-            pipe.send(tracer.trace(pipe.recv()))
+            pipe.send(checker.trace(pipe.recv()))

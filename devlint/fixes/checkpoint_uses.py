@@ -195,7 +195,9 @@ class _Uses:
 def _outside(module: Site) -> list[str]:
     """The text of the functions and cells that may read a module's variable."""
     others = [
-        Site(fragment, fragment.module) for fragment in module.fragment.top_level if fragment is not module.fragment
+        Site(fragment, fragment.module)
+        for fragment in module.fragment.file.fragments
+        if fragment is not module.fragment
     ]
     functions = [module.at(node) for node in descendants(module.node) if type(node) is cst.FunctionDef]
     return [site.text for site in (*others, *functions)]

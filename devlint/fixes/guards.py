@@ -6,16 +6,16 @@ import re
 
 import libcst as cst
 
-from devlint.facts import DeviceUse, ProcessGroup
 from devlint.findings import Edit
 from devlint.fixes import edits
 from devlint.fixes.edits import Edits
 from devlint.fixes.imports import Spelling, spell
 from devlint.fixes.indices import group_rank
-from devlint.flow.values import Form
 from devlint.knowledge import knowledge
 from devlint.syntax.nodes import dotted_name
 from devlint.syntax.sites import Site
+from devlint.tracer.facts import DeviceUse, ProcessGroup
+from devlint.tracer.logic.values import Form
 
 
 def guard_selection(use: DeviceUse, form: Form | None, *, skip_if: str = "", check_count: bool = True) -> Edits:
@@ -56,7 +56,7 @@ def _name_rank(use: DeviceUse) -> tuple[str, list[str], list[Edit]] | None:
     if statement.node not in index.ancestors():
         if name and _still_holds(index, statement):
             return name, [], []
-        device = dotted_name(use.argument.node) if use.argument and use.is_secondhand else ""
+        device = dotted_name(use.argument.node) if use.argument and use.is_from_device_object else ""
         is_built_here = index.scope == statement.scope and statement.scope.text.count(f"{device} =") == 1
         return (f"{device}.index", [], []) if device and is_built_here and use.api.framework == "torch" else None
     if name:

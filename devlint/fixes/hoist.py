@@ -12,11 +12,11 @@ import libcst as cst
 from devlint.findings import Edit
 from devlint.fixes import edits
 from devlint.fixes.imports import bindings, small_statements, top_level
-from devlint.flow.trace import Trace
 from devlint.knowledge import knowledge
 from devlint.sources.source import Source
 from devlint.syntax.nodes import descendants, dotted_name, last_name, variables
 from devlint.syntax.sites import Place, Site
+from devlint.tracer.trace import Trace
 
 _ALWAYS_DEFINED = {"str", "int", "map", "list", "range", "len", "True", "False", "None"}
 _WRITE = re.compile(r"\s*(?:\w+\.)?(?:environ|putenv)\b")

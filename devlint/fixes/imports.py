@@ -12,8 +12,9 @@ import libcst as cst
 
 from devlint.findings import Edit
 from devlint.fixes import edits
+from devlint.syntax.fragments import Fragment
 from devlint.syntax.nodes import dotted_name, string_value
-from devlint.syntax.sites import Fragment, Site
+from devlint.syntax.sites import Site
 
 
 class Spelling(NamedTuple):
@@ -22,7 +23,7 @@ class Spelling(NamedTuple):
 
 
 def top_level(site: Site) -> Iterator[Site]:
-    return (Site(fragment, line) for fragment in site.fragment.top_level for line in fragment.body)
+    return (Site(fragment, line) for fragment in site.fragment.file.fragments for line in fragment.body)
 
 
 def small_statements(line: cst.CSTNode) -> list[cst.BaseSmallStatement]:
@@ -54,7 +55,7 @@ def _lines_in_effect(site: Site) -> Iterator[Site]:
     for block in site.ancestors():
         if type(block) is cst.IndentedBlock and type(site.at(block).parent) is not cst.ClassDef:
             yield from (site.at(line) for line in block.body if any(bindings(line)) and site.at(line).start < start)
-    for line, last_code_above in _top_level_imports(site.fragment.top_level[0]):
+    for line, last_code_above in _top_level_imports(site.fragment.file.fragments[0]):
         # A function may be called before an import that stands below it, unless only definitions come between.
         if line.start < start or (is_deferred and last_code_above < start):
             yield line

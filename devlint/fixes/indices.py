@@ -6,12 +6,12 @@ import re
 
 import libcst as cst
 
-from devlint.facts import DeviceUse, ProcessGroup
 from devlint.fixes import edits
 from devlint.fixes.edits import Edits
 from devlint.fixes.imports import Spelling, spell
 from devlint.syntax.nodes import dotted_name, last_name, string_value, variables
 from devlint.syntax.sites import Site
+from devlint.tracer.facts import DeviceUse, ProcessGroup
 
 
 def _without_conversion(index: Site) -> Site:

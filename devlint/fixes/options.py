@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from devlint.facts import Option
 from devlint.fixes import calls, edits
 from devlint.fixes.edits import Edits
 from devlint.fixes.imports import spell
+from devlint.tracer.facts import Option
 
 
 def default_from_variable(option: Option, variable: str, declared: set[str]) -> Edits:

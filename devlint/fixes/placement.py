@@ -6,13 +6,13 @@ import re
 
 import libcst as cst
 
-from devlint.facts import DeviceUse, Meeting
 from devlint.fixes import calls, edits
 from devlint.fixes.edits import Edits
 from devlint.fixes.imports import spell
 from devlint.knowledge import knowledge
 from devlint.syntax.nodes import descendants, dotted_name, last_name, string_value
 from devlint.syntax.sites import Site
+from devlint.tracer.facts import DeviceMix, DeviceUse
 
 
 def redirect(use: DeviceUse, device: str) -> Edits:
@@ -31,7 +31,7 @@ def fall_back(use: DeviceUse) -> Edits:
     if leader is not None and use.index is None and not use.site.text.startswith(f"{leader}."):
         return redirect(use, f"{leader}.device")
     available = spell(use.site, "torch.cuda.is_available")
-    if available is None or use.index is not None or use.is_secondhand:
+    if available is None or use.index is not None or use.is_from_device_object:
         return None
     choice = f"{edits.quoted('cuda', use.site)} if {available.text}() else {edits.quoted('cpu', use.site)}"
     redirected = redirect(use, choice)
@@ -81,7 +81,7 @@ def _may_be_cpu_device(node: cst.CSTNode) -> bool:
     return string_value(node) == "cpu"
 
 
-def follow_input(made: Site, meeting: Meeting) -> tuple[Edits, bool]:
+def follow_input(made: Site, meeting: DeviceMix) -> tuple[Edits, bool]:
     """Makes a tensor where its partner is, and tells whether the name used for that is certainly a tensor there."""
     leader, is_certain = _leader(made, meeting.partner_at)
     if leader is None or type(made.node) is not cst.Call:

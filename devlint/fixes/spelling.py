@@ -6,13 +6,13 @@ import re
 
 import libcst as cst
 
-from devlint.facts import ShellAssignment
 from devlint.fixes import edits
 from devlint.fixes.edits import Edits
 from devlint.fixes.imports import spell
 from devlint.knowledge import UNKNOWN_PART, Grammar
 from devlint.syntax.nodes import descendants, variables
-from devlint.syntax.sites import Place, Site, Stretch
+from devlint.syntax.sites import Place, Site, TextRange
+from devlint.tracer.facts import ShellAssignment
 
 
 def corrected(text: str) -> str:
@@ -67,7 +67,7 @@ def set_in_process(assignment: ShellAssignment) -> Edits:
     site, source, value = assignment.site, assignment.site.source, assignment.value
     if value is None or not re.fullmatch(r"[\w,:.=/ -]*", value):
         return None
-    if isinstance(site, Stretch):
+    if isinstance(site, TextRange):
         start, end = edits.line_start(source, site.start), site.end
         opening = re.fullmatch(r"\s*(!\s*(?:export|set)?\s*)", source.text[start : site.start])
         if opening is None or source.text[end : edits.line_end(source, end)].partition("#")[0].strip():

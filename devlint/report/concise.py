@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from devlint.excerpts import Excerpts
 from devlint.findings import Finding
 from devlint.report.places import place
 from devlint.report.text import Line, line
+from devlint.sources.excerpts import Excerpts
 
 SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow"}
 

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
 
-from devlint.excerpts import Excerpts
 from devlint.findings import Finding
 from devlint.report.places import Repository
+from devlint.sources.excerpts import Excerpts
 
 
 def fingerprints(findings: Sequence[Finding], excerpts: Excerpts, repository: Repository) -> Iterator[str]:

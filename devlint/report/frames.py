@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from devlint.excerpts import Excerpts
 from devlint.findings import Edit, Fix, Span
 from devlint.report.text import Line, Piece, inert, line
+from devlint.sources.excerpts import Excerpts
 
 GUTTER_STYLE = "bright_blue"
 _WIDEST_CODE = 160

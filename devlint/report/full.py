@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from devlint.excerpts import Excerpts
 from devlint.findings import Finding
 from devlint.report.concise import SEVERITY_STYLES
 from devlint.report.frames import GUTTER_STYLE, Mark, frame, gutter, preview
 from devlint.report.places import place
 from devlint.report.text import Line, line
+from devlint.sources.excerpts import Excerpts
 
 _FIX_STYLES = {"safe": "bold green", "unsafe": "bold magenta"}
 

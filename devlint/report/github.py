@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from devlint.excerpts import Excerpts
 from devlint.findings import Finding
 from devlint.report.places import Repository, description, in_file, place
 from devlint.report.text import inert
+from devlint.sources.excerpts import Excerpts
 
 
 def render(findings: Sequence[Finding], excerpts: Excerpts) -> str:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 
-from devlint.excerpts import Excerpts
 from devlint.findings import Finding, Span
 from devlint.report.fingerprints import fingerprints
 from devlint.report.places import Repository, description, in_file
+from devlint.sources.excerpts import Excerpts
 
 _SEVERITIES = {"error": "major", "warning": "minor"}
 

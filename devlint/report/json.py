@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 
-from devlint.excerpts import Excerpts
 from devlint.findings import Finding, Fix, Span
 from devlint.report.places import relative
+from devlint.sources.excerpts import Excerpts
 
 
 def render(findings: Sequence[Finding], excerpts: Excerpts) -> str:

@@ -7,11 +7,11 @@ import os
 from collections.abc import Sequence
 from urllib.parse import quote
 
-from devlint.excerpts import Excerpts
 from devlint.findings import Finding, Span
 from devlint.report.fingerprints import fingerprints
 from devlint.report.places import Repository, description, in_file, within_cell
 from devlint.rules import catalogue
+from devlint.sources.excerpts import Excerpts
 from devlint.version import VERSION
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"

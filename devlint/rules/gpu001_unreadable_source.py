@@ -26,15 +26,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.facts import (
-    Unparsed,
-)
-from devlint.flow.trace import Trace
 from devlint.rules import UNREADABLE_HELP
 from devlint.rules.rule import Report, rule
+from devlint.tracer.facts import Unparsed
+from devlint.tracer.trace import Trace
 
 
 @rule("error")
 def check(trace: Trace) -> Iterator[Report]:
-    for unparsed in trace.written(Unparsed):
+    for unparsed in trace.including_unreachable(Unparsed):
         yield Report(unparsed, f"Not checked: {unparsed.reason}", UNREADABLE_HELP)

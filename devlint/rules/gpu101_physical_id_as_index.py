@@ -41,21 +41,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from devlint.facts import (
-    DeviceUse,
-    EnvRead,
-    EnvWrite,
-)
 from devlint.findings import Fix
 from devlint.fixes import indices
 from devlint.fixes.edits import Edits, fix
-from devlint.flow import solver
-from devlint.flow.trace import Trace, coincide, precedes
-from devlint.flow.values import Const, Space, Symbol, integer_of, string_of
 from devlint.knowledge import knowledge
 from devlint.rules.common import uses, writes
 from devlint.rules.rule import Report, rule
 from devlint.syntax.sites import Place, Site
+from devlint.tracer.facts import DeviceUse, EnvRead, EnvWrite
+from devlint.tracer.logic import solver
+from devlint.tracer.logic.values import Const, Space, Symbol, integer_of, string_of
+from devlint.tracer.trace import Trace, coincide, precedes
 
 
 @rule("error")
@@ -105,7 +101,7 @@ def _holds(write: EnvWrite, index: Symbol) -> bool:
 
 
 def _is_in_force(write: EnvWrite, use: DeviceUse) -> bool:
-    comes_after = write.when.order > use.when.order and write.when.run.overlaps(use.when.run)
+    comes_after = write.when.order > use.when.order and write.when.context.overlaps(use.when.context)
     return not comes_after and coincide(write, use)
 
 

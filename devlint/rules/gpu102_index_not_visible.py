@@ -35,18 +35,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.facts import (
-    DeviceUse,
-    EnvWrite,
-)
 from devlint.findings import Fix
 from devlint.fixes import indices
 from devlint.fixes.edits import fix
-from devlint.flow import solver
-from devlint.flow.trace import Trace, coincide, precedes
-from devlint.flow.values import string_of
 from devlint.rules.common import uses, writes
 from devlint.rules.rule import Report, rule
+from devlint.tracer.facts import DeviceUse, EnvWrite
+from devlint.tracer.logic import solver
+from devlint.tracer.logic.values import string_of
+from devlint.tracer.trace import Trace, coincide, precedes
 
 
 @rule("error")
@@ -77,7 +74,7 @@ def _mask_in_force(trace: Trace, use: DeviceUse) -> EnvWrite | None:
     earlier = [
         write for write in writes.mask_writes(trace) if write.when.order < use.when.order and coincide(write, use)
     ]
-    if not earlier or not (precedes(earlier[-1], use) or use.when.run.process):
+    if not earlier or not (precedes(earlier[-1], use) or use.when.context.process):
         return None
     is_certain = solver.implies(use.when.path.conditions, earlier[-1].when.path.conditions)
     is_late = len(earlier) > 1 and writes.missed_deadline(trace, earlier[-1]) is not None

@@ -27,10 +27,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from devlint.flow import solver
-from devlint.flow.trace import Trace
 from devlint.rules.common import uses, writes
 from devlint.rules.rule import Report, rule
+from devlint.tracer.logic import solver
+from devlint.tracer.trace import Trace
 
 _COUNTS = re.compile(r"(?i)(?:n|num|multi|n_?of)\w?_?(?:gpu|device)|gpus|gpu_(?:num|count)|device_count|world_size")
 
@@ -44,7 +44,7 @@ def check(trace: Trace) -> Iterator[Report]:
             continue
         if (
             trace.can_run_with(use, gpus=1)
-            and solver.follows([trace.has_gpu], use.when.path.conditions, _COUNTS)
+            and solver.holds_whatever_switches([trace.has_gpu], use.when.path.conditions, _COUNTS.search)
             and once(index.site)
         ):
             yield Report(

@@ -27,18 +27,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from devlint.facts import (
-    DeviceUse,
-)
 from devlint.findings import Fix
 from devlint.fixes import edits, spelling
 from devlint.fixes.edits import fix
-from devlint.flow.trace import Trace
-from devlint.flow.values import Const, Symbol, Text, Value
 from devlint.knowledge import UNKNOWN_PART, knowledge
 from devlint.rules.common import uses
 from devlint.rules.rule import Report, rule
 from devlint.syntax.sites import Site
+from devlint.tracer.facts import DeviceUse
+from devlint.tracer.logic.values import Const, Symbol, Text, Value
+from devlint.tracer.trace import Trace
 
 
 @rule("error", needs_callers=True)

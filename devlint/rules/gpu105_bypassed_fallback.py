@@ -30,15 +30,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.facts import (
-    DeviceUse,
-    Fallback,
-)
 from devlint.fixes import placement
 from devlint.fixes.edits import fix
-from devlint.flow.trace import Trace, coincide
 from devlint.rules.common import uses
 from devlint.rules.rule import Report, rule
+from devlint.tracer.facts import DeviceUse, Fallback
+from devlint.tracer.trace import Trace, coincide
 
 
 @rule("warning", needs_callers=True)
@@ -66,5 +63,8 @@ def _covers(fallback: Fallback, use: DeviceUse) -> bool:
     chosen_at = getattr(use.spelling.value, "site", None) if use.spelling else None
     is_callers_choice = chosen_at is not None and chosen_at.source.path != use.site.source.path
     return (
-        is_same_file and not is_callers_choice and fallback.when.run.overlaps(use.when.run) and coincide(fallback, use)
+        is_same_file
+        and not is_callers_choice
+        and fallback.when.context.overlaps(use.when.context)
+        and coincide(fallback, use)
     )

@@ -25,20 +25,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.facts import (
-    Fork,
-    UncalledTest,
-)
 from devlint.fixes import edits
 from devlint.fixes.edits import fix
-from devlint.flow.trace import Trace
 from devlint.rules.common import writes
 from devlint.rules.rule import Report, rule
+from devlint.tracer.facts import Fork, UncalledTest
+from devlint.tracer.trace import Trace
 
 
 @rule("error")
 def check(trace: Trace) -> Iterator[Report]:
-    for test in trace.written(UncalledTest):
+    for test in trace.including_unreachable(UncalledTest):
         name = test.tested_at.text
         if f"{name}(" in test.site.source.python and not name.endswith("is_available"):
             continue  # A variable that holds the function, and is called as well.

@@ -30,15 +30,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from devlint.facts import (
-    EnvRead,
-    NvmlQuery,
-)
-from devlint.flow.trace import Trace
-from devlint.flow.values import Space
 from devlint.knowledge import knowledge
 from devlint.rules.common import uses
 from devlint.rules.rule import Report, rule
+from devlint.tracer.facts import EnvRead, NvmlQuery
+from devlint.tracer.logic.values import Space
+from devlint.tracer.trace import Trace
 
 _LOGICAL_NAME = re.compile(r"(?i)^(?:cuda|torch)_(?:device|index|idx|id)")
 

@@ -28,15 +28,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from devlint.facts import (
-    DeviceComparison,
-)
 from devlint.fixes import edits
 from devlint.fixes.edits import fix
-from devlint.flow.objects import Device
-from devlint.flow.trace import Trace
-from devlint.flow.values import alternatives
 from devlint.rules.rule import Report, rule
+from devlint.tracer.facts import DeviceComparison
+from devlint.tracer.libraries.objects import Device
+from devlint.tracer.logic.values import alternatives
+from devlint.tracer.trace import Trace
 
 
 @rule("error")

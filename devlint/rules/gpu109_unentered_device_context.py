@@ -29,18 +29,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.facts import (
-    UnenteredContext,
-)
 from devlint.fixes import calls, edits
 from devlint.fixes.edits import fix
-from devlint.flow.trace import Trace
 from devlint.rules.rule import Report, rule
+from devlint.tracer.facts import UnenteredContext
+from devlint.tracer.trace import Trace
 
 
 @rule("error")
 def check(trace: Trace) -> Iterator[Report]:
-    for context in trace.written(UnenteredContext):
+    for context in trace.including_unreachable(UnenteredContext):
         if context.when.is_protected or context.site.is_shown_by_notebook:
             continue
         selector = context.api.selector

@@ -33,23 +33,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.facts import (
-    DeviceUse,
-)
 from devlint.fixes import placement
 from devlint.fixes.edits import fix
-from devlint.flow.trace import Trace
 from devlint.rules.common import uses
 from devlint.rules.rule import Report, rule
+from devlint.tracer.facts import DeviceUse
+from devlint.tracer.trace import Trace
 
 
 @rule("warning", opt_in=True, needs_callers=True)
 def check(trace: Trace) -> Iterator[Report]:
     once = uses.Once()
-    for use in trace.written(DeviceUse):
+    for use in trace.including_unreachable(DeviceUse):
         if not uses.forces_gpu(use) or use.api.role != "places" or use.api.model == "wrapper":
             continue
-        leader = placement.tensor_tested_for_gpu(use.site) if use.index is None and not use.is_secondhand else None
+        leader = (
+            placement.tensor_tested_for_gpu(use.site) if use.index is None and not use.is_from_device_object else None
+        )
         if leader is not None and once(use.site):
             yield Report(
                 use,
@@ -58,7 +58,7 @@ def check(trace: Trace) -> Iterator[Report]:
                 "the index is lost here",
                 fix=fix("Follow its device", placement.redirect(use, f"{leader}.device"), is_safe=False),
             )
-        elif not use.when.is_dead and uses.runs_without_gpu(trace, use) and once(use.site):
+        elif not use.when.is_unreachable and uses.runs_without_gpu(trace, use) and once(use.site):
             yield Report(
                 use,
                 "CUDA is forced with no test, so this fails on a machine without a GPU",

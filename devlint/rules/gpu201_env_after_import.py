@@ -32,15 +32,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.facts import (
-    EnvWrite,
-)
 from devlint.fixes.edits import fix
 from devlint.fixes.hoist import hoist
-from devlint.flow.trace import Trace
 from devlint.knowledge import knowledge
 from devlint.rules.common import writes
 from devlint.rules.rule import Report, rule
+from devlint.tracer.facts import EnvWrite
+from devlint.tracer.trace import Trace
 
 
 @rule("warning", needs_callers=True)
@@ -48,7 +46,7 @@ def check(trace: Trace) -> Iterator[Report]:
     for write in trace.of(EnvWrite):
         variable = knowledge().variable(write.name)
         imported = trace.milestone_before(write, variable.fragile_after) if variable else None
-        if imported is None or write.when.run.process or writes.missed_deadline(trace, write):
+        if imported is None or write.when.context.process or writes.missed_deadline(trace, write):
             continue
         if not writes.is_for_this_process(trace, write) or writes.repeats_earlier_write(trace, write):
             continue

@@ -33,15 +33,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.facts import (
-    EnvWrite,
-)
 from devlint.fixes.edits import fix
 from devlint.fixes.hoist import hoist
-from devlint.flow.trace import Trace
 from devlint.knowledge import knowledge
 from devlint.rules.common import writes
 from devlint.rules.rule import Report, rule
+from devlint.tracer.facts import EnvWrite
+from devlint.tracer.trace import Trace
 
 
 @rule("error")

@@ -29,19 +29,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from devlint.facts import (
-    EnvWrite,
-    ShellAssignment,
-)
 from devlint.fixes import edits, spelling
 from devlint.fixes.edits import fix
-from devlint.flow.strings import outline
-from devlint.flow.trace import Trace
-from devlint.flow.values import Const, Flag, Items, Symbol, Text, Value, string_of
 from devlint.knowledge import UNKNOWN_PART, Variable, knowledge
 from devlint.rules.common import uses, writes
 from devlint.rules.rule import Report, rule
 from devlint.syntax.sites import Site
+from devlint.tracer.facts import EnvWrite, ShellAssignment
+from devlint.tracer.logic.values import Const, Flag, Items, Symbol, Text, Value, string_of
+from devlint.tracer.python.strings import outline
+from devlint.tracer.trace import Trace
 
 _HIDES_ON_PURPOSE = re.compile(r"(?i)\s*(?:cpu|none|no|null|void|nodevfiles)\s*")
 _LIST_HELP = 'Join the IDs with commas, as in "0,1".'

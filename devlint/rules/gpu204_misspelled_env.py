@@ -28,16 +28,12 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 
-from devlint.facts import (
-    EnvRead,
-    EnvWrite,
-    ShellAssignment,
-)
 from devlint.fixes import spelling
 from devlint.fixes.edits import fix
-from devlint.flow.trace import Trace
 from devlint.knowledge import knowledge
 from devlint.rules.rule import Report, rule
+from devlint.tracer.facts import EnvRead, EnvWrite, ShellAssignment
+from devlint.tracer.trace import Trace
 
 _SHORTEST_NAME = 14
 _MOST_SLIPS = 2
@@ -48,8 +44,11 @@ _REWORDED_MASK = re.compile(
 
 @rule("error")
 def check(trace: Trace) -> Iterator[Report]:
-    read = {fact.name for fact in trace.written(EnvRead)}
-    facts: list[EnvWrite | ShellAssignment] = [*trace.written(EnvWrite), *trace.written(ShellAssignment)]
+    read = {fact.name for fact in trace.including_unreachable(EnvRead)}
+    facts: list[EnvWrite | ShellAssignment] = [
+        *trace.including_unreachable(EnvWrite),
+        *trace.including_unreachable(ShellAssignment),
+    ]
     for write in facts:
         meant = None if write.name in read else _meant(write.name)
         if meant and not re.search(rf"\$\{{?{re.escape(write.name)}\b", write.site.source.text):

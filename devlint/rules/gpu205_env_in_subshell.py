@@ -26,19 +26,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.facts import (
-    ShellAssignment,
-)
 from devlint.fixes import spelling
 from devlint.fixes.edits import fix
-from devlint.flow.trace import Trace
 from devlint.knowledge import knowledge
 from devlint.rules.rule import Report, rule
+from devlint.tracer.facts import ShellAssignment
+from devlint.tracer.trace import Trace
 
 
 @rule("error")
 def check(trace: Trace) -> Iterator[Report]:
-    for assignment in trace.written(ShellAssignment):
+    for assignment in trace.including_unreachable(ShellAssignment):
         if assignment.is_lost and knowledge().variable(assignment.name):
             yield Report(
                 assignment,

@@ -35,18 +35,16 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from devlint.facts import (
-    DeviceUse,
-)
 from devlint.findings import Fix
 from devlint.fixes import edits, guards, indices
 from devlint.fixes.edits import fix
-from devlint.flow import solver
-from devlint.flow.trace import Trace, precedes
-from devlint.flow.values import NONE, Const, Symbol, alternatives
 from devlint.rules.common import uses, writes
 from devlint.rules.rule import Report, rule
 from devlint.syntax.sites import Site
+from devlint.tracer.facts import DeviceUse
+from devlint.tracer.logic import solver
+from devlint.tracer.logic.values import NONE, Const, Symbol, alternatives
+from devlint.tracer.trace import Trace, precedes
 
 _LIST_TESTS = re.compile(r"^(?:all|any)$")
 _MODES = re.compile(r"(?i)ddp|dist|parallel|multi|use_|cuda")
@@ -76,7 +74,7 @@ def _bad_indices(trace: Trace) -> Iterator[tuple[DeviceUse, Const, bool]]:
     """Each with whether the API ignores it, as opposed to rejecting it."""
     for use in trace.of(DeviceUse):
         index = use.index.value if use.index is not None and use.kind == "gpu" else None
-        if type(index) is not Const or use.when.is_protected or use.is_secondhand:
+        if type(index) is not Const or use.when.is_protected or use.is_from_device_object:
             continue
         is_negative = type(index.value) is int and index.value < 0
         handling = "rejected" if use.spelling is not None or index.value is None else use.api.negative
@@ -94,7 +92,9 @@ def _may_be_ruled_out(trace: Trace, use: DeviceUse, index: Const) -> bool:
         use.default_of is not None and use.default_of.origin is not None and use.default_of.origin.kind == "option"
     )
     is_argument = index.value is None and not is_option and use.when.function is not None
-    return not solver.follows([trace.has_gpu], use.when.path.conditions, _MODES if is_argument else _LIST_TESTS)
+    return not solver.holds_whatever_switches(
+        [trace.has_gpu], use.when.path.conditions, _MODES.search if is_argument else _LIST_TESTS.search
+    )
 
 
 def _may_be_masked_off(trace: Trace, use: DeviceUse) -> bool:

@@ -35,16 +35,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from devlint.facts import (
-    DeviceUse,
-)
 from devlint.fixes import guards
 from devlint.fixes.edits import fix
-from devlint.flow import solver
-from devlint.flow.trace import Trace
-from devlint.flow.values import Space, Symbol
 from devlint.rules.common import uses
 from devlint.rules.rule import Report, rule
+from devlint.tracer.facts import DeviceUse
+from devlint.tracer.logic import solver
+from devlint.tracer.logic.values import Space, Symbol
+from devlint.tracer.trace import Trace
 
 _AVAILABILITY = re.compile(r"(?i)available|device_count")
 
@@ -56,7 +54,9 @@ def check(trace: Trace) -> Iterator[Report]:
         index = use.index.value if use.index is not None and use.api.role == "selects" else None
         if not isinstance(index, Symbol) or not (uses.is_local_rank(index) or index.space is Space.WORKER):
             continue
-        is_tested = uses.tests_hardware(trace, use) or not solver.follows([], use.when.path.conditions, _AVAILABILITY)
+        is_tested = uses.tests_hardware(trace, use) or not solver.holds_whatever_switches(
+            [], use.when.path.conditions, _AVAILABILITY.search
+        )
         if once(index.subject) and not is_tested and not use.when.is_protected and use.default_of is None:
             yield Report(
                 use,

@@ -32,18 +32,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.facts import (
-    DeviceUse,
-    ProcessGroup,
-)
 from devlint.fixes import calls, indices
 from devlint.fixes.edits import Edits, fix
-from devlint.flow import solver
-from devlint.flow.trace import Trace
-from devlint.flow.values import Space, Symbol
 from devlint.knowledge import knowledge
 from devlint.rules.common import uses
 from devlint.rules.rule import Report, rule
+from devlint.tracer.facts import DeviceUse, ProcessGroup
+from devlint.tracer.logic import solver
+from devlint.tracer.logic.values import Space, Symbol
+from devlint.tracer.trace import Trace
 
 _RANK_ON_ANOTHER_NODE = 64
 
@@ -65,7 +62,7 @@ def check(trace: Trace) -> Iterator[Report]:
 
 
 def _is_on_one_node(trace: Trace, use: DeviceUse, index: Symbol) -> bool:
-    groups = [group for group in trace.of(ProcessGroup) if group.when.run.overlaps(use.when.run)]
+    groups = [group for group in trace.of(ProcessGroup) if group.when.context.overlaps(use.when.context)]
     tests = (test for condition in use.when.path.conditions for test in condition.tests())
     is_bounded = any({index.subject, trace.gpu_count} <= test.about for test in tests)
     is_low = not solver.possible_with(use.when.path.conditions, index.subject, _RANK_ON_ANOTHER_NODE)
@@ -73,7 +70,7 @@ def _is_on_one_node(trace: Trace, use: DeviceUse, index: Symbol) -> bool:
         is_bounded
         or is_low
         or any(group.is_single_node for group in groups)
-        or (use.when.run.process is not None and not groups)
+        or (use.when.context.process is not None and not groups)
     )
 
 

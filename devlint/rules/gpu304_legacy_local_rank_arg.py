@@ -36,16 +36,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from devlint.facts import (
-    DeviceUse,
-    Option,
-    ProcessGroup,
-)
 from devlint.fixes import options
 from devlint.fixes.edits import fix
-from devlint.flow.trace import Trace
-from devlint.flow.values import Symbol
 from devlint.rules.rule import Report, rule
+from devlint.tracer.facts import DeviceUse, Option, ProcessGroup
+from devlint.tracer.logic.values import Symbol
+from devlint.tracer.trace import Trace
 
 
 @rule("warning")

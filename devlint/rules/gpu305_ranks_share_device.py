@@ -37,20 +37,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from devlint.facts import (
-    DeviceUse,
-    EnvRead,
-    ProcessGroup,
-    UnseenSetup,
-)
 from devlint.fixes import guards, indices
 from devlint.fixes.edits import Edits, fix
-from devlint.flow import solver
-from devlint.flow.trace import Trace, precedes
-from devlint.flow.values import Const, Symbol, integer_of
 from devlint.knowledge import knowledge
 from devlint.rules.common import uses, writes
 from devlint.rules.rule import Report, rule
+from devlint.tracer.facts import DeviceUse, EnvRead, ProcessGroup, UnseenSetup
+from devlint.tracer.logic import solver
+from devlint.tracer.logic.values import Const, Symbol, integer_of
+from devlint.tracer.trace import Trace, precedes
 
 _SWITCHES = re.compile(r"(?i)rank|gpu|dist|ddp|parallel|world|multi|master|main|device")
 
@@ -118,8 +113,8 @@ def _is_fixed(use: DeviceUse) -> bool:
 
 def _is_on_every_rank(group: ProcessGroup, use: DeviceUse) -> bool:
     is_together = precedes(group, use) or (use.api.role == "selects" and precedes(use, group))
-    return is_together and solver.follows(
-        [*group.when.path.conditions, group.is_alone.negation], use.when.path.conditions, _SWITCHES
+    return is_together and solver.holds_whatever_switches(
+        [*group.when.path.conditions, group.is_alone.negation], use.when.path.conditions, _SWITCHES.search
     )
 
 
@@ -140,7 +135,7 @@ def _may_select(trace: Trace, group: ProcessGroup) -> bool:
         or trace.mentions("set_device", "SLURM_")
     ):
         return True
-    selections = [use for use in trace.written(DeviceUse) if use.api.role in ("selects", "enters")]
+    selections = [use for use in trace.including_unreachable(DeviceUse) if use.api.role in ("selects", "enters")]
     return bool(selections) or any(
-        call.when.run.overlaps(group.when.run) and call.is_given_rank for call in trace.of(UnseenSetup)
+        call.when.context.overlaps(group.when.context) and call.is_given_rank for call in trace.of(UnseenSetup)
     )

@@ -22,16 +22,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.facts import (
-    Launch,
-)
-from devlint.flow.trace import Trace
 from devlint.rules.rule import Report, rule
+from devlint.tracer.facts import LaunchLine
+from devlint.tracer.trace import Trace
 
 
 @rule("error")
 def check(trace: Trace) -> Iterator[Report]:
-    for launch in trace.of(Launch):
+    for launch in trace.of(LaunchLine):
         if launch.processes > launch.gpus > 0:
             yield Report(
                 launch,

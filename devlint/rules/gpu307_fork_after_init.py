@@ -47,25 +47,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.facts import (
-    Fork,
-    Milestone,
-    StartMethod,
-)
-from devlint.flow import solver
-from devlint.flow.trace import Trace, coincide, precedes
 from devlint.rules.rule import Report, rule
+from devlint.tracer.facts import Fork, Milestone, StartMethod
+from devlint.tracer.logic import solver
+from devlint.tracer.trace import Trace, coincide, precedes
 
 
 @rule("error", opt_in=True, needs_callers=True)
 def check(trace: Trace) -> Iterator[Report]:
     forks = trace.of(Fork)
-    if not forks or any(start.method != "fork" for start in trace.written(StartMethod)):
+    if not forks or any(start.method != "fork" for start in trace.including_unreachable(StartMethod)):
         return
     milestones = trace.of(Milestone)
     # Whoever uses a class may have chosen another start method.
-    for fork in (fork for fork in forks if not fork.when.run.is_made_up_method):
-        for use in (use for use in milestones if use.name == "context" and use.when.run is fork.child):
+    for fork in (fork for fork in forks if not fork.when.context.is_synthetic_method):
+        for use in (use for use in milestones if use.name == "context" and use.when.context is fork.child):
             if fork.is_deferred and not solver.implies(
                 [trace.has_gpu, *fork.when.path.conditions], use.when.path.conditions
             ):
@@ -84,4 +80,6 @@ def check(trace: Trace) -> Iterator[Report]:
 
 
 def _poisons(touch: Milestone, fork: Fork) -> bool:
-    return touch.name == "driver" and (precedes(touch, fork) or (fork.is_deferred and touch.when.run is fork.when.run))
+    return touch.name == "driver" and (
+        precedes(touch, fork) or (fork.is_deferred and touch.when.context is fork.when.context)
+    )

@@ -32,21 +32,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.facts import (
-    UnmappedLoad,
-)
 from devlint.fixes import calls, edits
 from devlint.fixes.checkpoint_uses import is_indifferent_to_device
 from devlint.fixes.edits import fix
-from devlint.flow.trace import Trace
 from devlint.rules.common import uses
 from devlint.rules.rule import Report, rule
+from devlint.tracer.facts import UnmappedLoad
+from devlint.tracer.trace import Trace
 
 
 @rule("warning")
 def check(trace: Trace) -> Iterator[Report]:
     once = uses.Once()
-    for load in trace.written(UnmappedLoad):
+    for load in trace.including_unreachable(UnmappedLoad):
         if not once(load.site):
             continue
         location = "map_location" if calls.is_parameter(load.site, "map_location") else edits.quoted("cpu", load.site)

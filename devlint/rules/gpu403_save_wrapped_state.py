@@ -28,9 +28,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.flow.trace import Trace
 from devlint.rules.common import saves
 from devlint.rules.rule import Report, rule
+from devlint.tracer.trace import Trace
 
 
 @rule("warning", opt_in=True)

@@ -28,13 +28,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.facts import (
-    GpuRngRestore,
-)
 from devlint.fixes import edits
 from devlint.fixes.edits import fix
-from devlint.flow.trace import Trace
 from devlint.rules.rule import Report, rule
+from devlint.tracer.facts import GpuRngRestore
+from devlint.tracer.trace import Trace
 
 
 @rule("error")

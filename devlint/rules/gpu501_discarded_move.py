@@ -27,19 +27,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.facts import (
-    DiscardedMove,
-)
 from devlint.fixes import calls
 from devlint.fixes.edits import fix
-from devlint.flow.trace import Trace
 from devlint.rules.rule import Report, rule
 from devlint.syntax import receivers
+from devlint.tracer.facts import DiscardedMove
+from devlint.tracer.trace import Trace
 
 
 @rule("error")
 def check(trace: Trace) -> Iterator[Report]:
-    for move in trace.written(DiscardedMove):
+    for move in trace.including_unreachable(DiscardedMove):
         if not (move.when.is_protected or move.site.is_shown_by_notebook or _may_be_meant(move)):
             yield Report(
                 move,

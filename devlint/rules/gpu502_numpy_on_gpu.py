@@ -29,16 +29,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.facts import (
-    NumpyConversion,
-)
 from devlint.fixes import calls
 from devlint.fixes.edits import fix
-from devlint.flow import solver
-from devlint.flow.trace import Trace
 from devlint.rules.common import uses
 from devlint.rules.rule import Report, rule
 from devlint.syntax import receivers
+from devlint.tracer.facts import NumpyConversion
+from devlint.tracer.logic import solver
+from devlint.tracer.trace import Trace
 
 
 @rule("error", opt_in=True, needs_callers=True)
@@ -50,7 +48,7 @@ def check(trace: Trace) -> Iterator[Report]:
         if not conversion.tensor.is_certain and receivers.is_used_unlike_tensor(conversion.site):
             continue
         given = [*move.path.conditions, trace.has_gpu]
-        if solver.follows(given, conversion.when.path.conditions, uses.GPU_SWITCHES):
+        if solver.holds_whatever_switches(given, conversion.when.path.conditions, uses.GPU_SWITCHES.search):
             yield Report(
                 conversion,
                 "This tensor can be on a GPU, where .numpy() raises a TypeError",

@@ -36,22 +36,24 @@ from collections.abc import Iterator
 
 from devlint.fixes import placement
 from devlint.fixes.edits import fix
-from devlint.flow.trace import Trace
 from devlint.rules.common import strays, uses
 from devlint.rules.rule import Report, rule
+from devlint.tracer.trace import Trace
 
 
 @rule("warning", needs_cpu_default=True)
 def check(trace: Trace) -> Iterator[Report]:
     once = uses.Once()
     for meeting in strays.meetings(trace):
-        made = meeting.stray.made_without_device
-        if made is None or meeting.stray.attribute is not None or not once(made):
+        made = meeting.cpu_tensor.made_without_device
+        if made is None or meeting.cpu_tensor.attribute is not None or not once(made):
             continue
         if made.scope.text.startswith("def __init__"):
             continue  # Kept in some container, which its owner may fill or move later.
         changes, is_certain = placement.follow_input(made, meeting)
-        is_safe = is_certain and not meeting.stray.is_random and not re.search(r"\.numpy\(|\bnp\.", made.scope.text)
+        is_safe = (
+            is_certain and not meeting.cpu_tensor.is_random and not re.search(r"\.numpy\(|\bnp\.", made.scope.text)
+        )
         yield Report(
             meeting,
             "This tensor is made on the CPU and meets one that follows the network. On a GPU that fails with "

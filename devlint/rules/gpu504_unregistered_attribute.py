@@ -41,16 +41,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from devlint.facts import (
-    UnregisteredCall,
-)
 from devlint.fixes import placement
 from devlint.fixes.edits import file_matches, fix
-from devlint.flow.trace import Trace
 from devlint.preconditions import code_of
 from devlint.rules.common import strays
 from devlint.rules.rule import Report, rule
 from devlint.syntax.sites import Site
+from devlint.tracer.facts import UnregisteredCall
+from devlint.tracer.trace import Trace
 
 _FAILURE = 'On a GPU the forward pass fails with "Expected all tensors to be on the same device"'
 
@@ -58,7 +56,7 @@ _FAILURE = 'On a GPU the forward pass fails with "Expected all tensors to be on 
 @rule("warning")
 def check(trace: Trace) -> Iterator[Report]:
     for meeting in strays.meetings(trace):
-        if (assignment := meeting.stray.attribute) is not None:
+        if (assignment := meeting.cpu_tensor.attribute) is not None:
             yield Report(
                 meeting,
                 f"This tensor is a plain attribute, so .to() leaves it on the CPU. {_FAILURE}",

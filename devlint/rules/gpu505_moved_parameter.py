@@ -34,13 +34,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.facts import (
-    StoredMovedParameter,
-)
 from devlint.fixes import calls
 from devlint.fixes.edits import fix
-from devlint.flow.trace import Trace
 from devlint.rules.rule import Report, rule
+from devlint.tracer.facts import StoredMovedParameter
+from devlint.tracer.trace import Trace
 
 
 @rule("error")

@@ -28,15 +28,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.facts import (
-    DeviceUse,
-    Wrap,
-)
-from devlint.flow.objects import Tensor
-from devlint.flow.trace import Trace, coincide
-from devlint.flow.values import Const, Items, Symbol, Value, alternatives, integer_of
 from devlint.rules.common import uses, writes
 from devlint.rules.rule import Report, rule
+from devlint.tracer.facts import DeviceUse, Wrap
+from devlint.tracer.libraries.objects import Tensor
+from devlint.tracer.logic.values import Const, Items, Symbol, Value, alternatives, integer_of
+from devlint.tracer.trace import Trace, coincide
 
 
 @rule("error")
@@ -75,7 +72,7 @@ def _last_move(trace: Trace, wrap: Wrap) -> DeviceUse | None:
         for use in trace.of(DeviceUse)
         if use.subject is not None
         and use.api.model != "wrapper"
-        and use.when.run is wrap.when.run
+        and use.when.context is wrap.when.context
         and coincide(use, wrap)
         and any(value in network for _, value in alternatives(use.subject))
     ]
@@ -84,6 +81,6 @@ def _last_move(trace: Trace, wrap: Wrap) -> DeviceUse | None:
 
 
 def _may_select(trace: Trace) -> bool:
-    return any(use.api.role in ("selects", "enters") for use in trace.written(DeviceUse)) or trace.mentions(
-        "set_device"
-    )
+    return any(
+        use.api.role in ("selects", "enters") for use in trace.including_unreachable(DeviceUse)
+    ) or trace.mentions("set_device")

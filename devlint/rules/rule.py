@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from devlint.findings import Fix, Severity
 
 if TYPE_CHECKING:
-    from devlint.facts import Fact
-    from devlint.flow.trace import Trace
     from devlint.syntax.sites import Place
+    from devlint.tracer.facts import Fact
+    from devlint.tracer.trace import Trace
 
     Evidence = tuple[Place | None, str]
 

@@ -9,9 +9,9 @@ from collections.abc import Callable
 
 from devlint.report.text import inert
 from devlint.runtime import RefusedError
-from devlint.runtime.checker import Checker
 from devlint.runtime.interpreter import Command, Interpreter
 from devlint.runtime.machines import MOST_GPUS, Machine
+from devlint.runtime.run.checker import Checker
 
 
 def _whole_number(least: int, most: float = math.inf) -> Callable[[str], int]:

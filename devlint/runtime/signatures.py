@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from devlint.runtime.events import Event
+from devlint.runtime.run.events import Event
 
 
 @dataclass(frozen=True)

@@ -105,7 +105,7 @@ def _marks(source: Source) -> Iterator[tuple[str, int, int]]:
             if not blocks_above or source.shell_blocks[blocks_above - 1].end <= first:
                 yield mark, first, last
     if source.shell_blocks:
-        from devlint.shell.lexer import shell_marks
+        from devlint.jobs.lexer import shell_marks
 
         for block in source.shell_blocks:
             for kind, first, last in shell_marks(source.shell_text(block)):

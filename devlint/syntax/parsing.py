@@ -18,7 +18,8 @@ import libcst as cst
 from devlint.preconditions import without_prose
 from devlint.sources.limits import exceeded_limit
 from devlint.sources.source import Source
-from devlint.syntax.sites import Fragment, Site
+from devlint.syntax.fragments import Fragment
+from devlint.syntax.sites import Site
 from devlint.syntax.stack import on_big_stack
 
 _PLACEHOLDER = "_devlint_"
@@ -60,9 +61,7 @@ class Definition:
             return self._site
         text = self.tree.source.python[self.start : self.end]
         try:
-            fragment = Fragment(
-                self.tree.source, [(self.start, text + "\n")], self.tree.fragments, indented=text[0] in " \t"
-            )
+            fragment = Fragment(self.tree, [(self.start, text + "\n")], indented=text[0] in " \t")
         except _PARSE_ERRORS:
             self.error = ParseFailure(self.start, f"libcst cannot parse `{self.name}`")
             return None
@@ -89,6 +88,9 @@ class Tree:
             self._inline[node] = _InlineDefinition(self, name, 0, 0, Site(fragment, node))
         return self._inline[node]
 
+    def function_fragments(self) -> list[Fragment]:
+        return [definition.site.fragment for definition in self.deferred if definition.site is not None]
+
     def _parse(self, start: int, end: int) -> None:
         text = self.source.python[start:end]
         if limit := exceeded_limit(text):
@@ -102,7 +104,7 @@ class Tree:
             # It may be syntax newer than this Python, which libcst knows.
             pieces, complaint = [(start, text)], error
         try:
-            self.fragments.append(Fragment(self.source, pieces, self.fragments, indented=indented))
+            self.fragments.append(Fragment(self, pieces, indented=indented))
         except _PARSE_ERRORS as error:
             self.errors.append(self._failure(start, end, complaint or error))
 

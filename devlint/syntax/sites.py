@@ -1,66 +1,19 @@
-"""A parsed stretch of a source, and places within it. Offsets are worked out only when asked for."""
+"""Places in a source. Offsets are worked out only when asked for."""
 
 from __future__ import annotations
 
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterator
 from typing import TypeVar
 
 import libcst as cst
 
 from devlint.findings import Span
 from devlint.sources.source import Source
+from devlint.syntax.fragments import Fragment
 from devlint.syntax.nodes import variables
-from devlint.syntax.offsets import Layout
 
 Node = TypeVar("Node", bound=cst.CSTNode)
 SCOPES = (cst.FunctionDef, cst.Lambda, cst.ClassDef, cst.Module)
-_INDENTED_PREFIX = "if 1:\n"
-
-
-def _parse(text: str) -> cst.Module:
-    """Without libcst's check of each new node, which is meant for trees built by hand.
-
-    It takes a fifth of the time, and refuses some valid Python, such as `assert"text"`.
-    """
-    check = cst.CSTNode.__post_init__
-    cst.CSTNode.__post_init__ = _accept  # type: ignore[method-assign]
-    try:
-        return cst.parse_module(text)
-    finally:
-        cst.CSTNode.__post_init__ = check  # type: ignore[method-assign]
-
-
-def _accept(self: cst.CSTNode) -> None:
-    pass
-
-
-class Fragment:
-    """One parse. `pieces` are its texts, each with the source offset at which it stands."""
-
-    def __init__(
-        self, source: Source, pieces: Sequence[tuple[int, str]], top_level: Sequence[Fragment], *, indented: bool
-    ) -> None:
-        self.source = source
-        self.top_level = top_level  # The fragments that hold the file's module code.
-        self._text = (_INDENTED_PREFIX if indented else "") + "".join(text for _, text in pieces)
-        self._source_starts = [start for start, _ in pieces]
-        self._starts = [len(_INDENTED_PREFIX) if indented else 0]
-        for _, text in pieces[:-1]:
-            self._starts.append(self._starts[-1] + len(text))
-        self.module = _parse(self._text)
-        self.body: Sequence[cst.CSTNode] = self.module.body
-        if indented:
-            self.body = [*cst.ensure_type(self.module.body[0], cst.If).body.body, *self.module.body[1:]]
-
-    @cached_property
-    def layout(self) -> Layout:
-        return Layout(self.module, self._text)
-
-    def source_offset(self, offset: int) -> int:
-        piece = max(bisect_right(self._starts, offset) - 1, 0)
-        return self._source_starts[piece] + offset - self._starts[piece]
 
 
 class Site:
@@ -147,7 +100,7 @@ class Site:
         return bool(self.source.cells) and len(body) == 1 and self.statement.parent is body[0]
 
 
-class Stretch:
+class TextRange:
     """A place in text that has no tree: a shell script or a notebook's magic."""
 
     def __init__(self, source: Source, start: int, end: int) -> None:
@@ -158,4 +111,4 @@ class Stretch:
         self.span = source.span(start, end)
 
 
-Place = Site | Stretch
+Place = Site | TextRange

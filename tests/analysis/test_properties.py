@@ -9,8 +9,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import devlint
-from devlint.analysis.analyzer import Analyzer
-from devlint.analysis.results import merge
+from devlint.engine.analyzer import Analyzer
+from devlint.engine.merge import merge
 from devlint.preconditions import may_have_findings
 from devlint.sources.document import document_from_text
 

@@ -5,9 +5,9 @@ from itertools import product
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from devlint.flow import solver
-from devlint.flow.conditions import Path, all_of, any_of
-from devlint.flow.values import Symbol
+from devlint.tracer.logic import solver
+from devlint.tracer.logic.conditions import PathCondition, all_of, any_of
+from devlint.tracer.logic.values import Symbol
 
 VALUES = range(-3, 4)
 tests = st.tuples(st.integers(0, 1), st.sampled_from(["equals", "is-below"]), st.integers(-1, 2))
@@ -58,6 +58,6 @@ def test_possible_with(written, value):
 @given(formulas, formulas)
 def test_a_quick_answer_is_never_wrong(assumed, asked):
     symbols = [Symbol("rank"), Symbol("gpu")]
-    answer = Path().assuming(build(assumed, symbols)).decide(build(asked, symbols))
+    answer = PathCondition().assuming(build(assumed, symbols)).decide(build(asked, symbols))
     outcomes = {holds(asked, values) for values in product(VALUES, VALUES) if holds(assumed, values)}
     assert answer is None or outcomes <= {answer}

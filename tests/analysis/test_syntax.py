@@ -7,9 +7,10 @@ import pytest
 from libcst.metadata import MetadataWrapper, PositionProvider
 
 from devlint.sources.document import document_from_text
+from devlint.syntax.fragments import Fragment
 from devlint.syntax.nodes import descendants
 from devlint.syntax.parsing import Tree, syntax_errors
-from devlint.syntax.sites import Fragment, Site
+from devlint.syntax.sites import Site
 
 LOCATED = (cst.BaseExpression, cst.Arg, cst.BaseSmallStatement, cst.BaseCompoundStatement)
 
@@ -26,7 +27,7 @@ def calls_in(text):
 
 def test_offsets_agree_with_libcsts_own_positions():
     source = source_of(inspect.getsource(argparse))
-    fragment = Fragment(source, [(0, source.python)], [], indented=False)
+    fragment = Fragment(Tree(source), [(0, source.python)], indented=False)
     positions = MetadataWrapper(fragment.module, unsafe_skip_copy=True).resolve(PositionProvider)
     nodes = [node for node in positions if isinstance(node, LOCATED)]
     assert len(nodes) > 5000

@@ -5,8 +5,8 @@ import pytest
 from samples import CLEAN, INDEX, LATE_MASK, LOAD, LOAD_FIXED, UNSAFE_LOAD, notebook
 from scratch_project import git, needs_linux
 
-from devlint.analysis.analyzer import Analyzer
 from devlint.engine import fixing
+from devlint.engine.analyzer import Analyzer
 from devlint.findings import Edit, Fix, Span
 
 

@@ -9,8 +9,8 @@ import pytest
 from samples import LOAD, notebook
 from scratch_project import finish, needs_linux
 
-from devlint.analysis.analyzer import Analyzer
 from devlint.engine import workers
+from devlint.engine.analyzer import Analyzer
 
 pytestmark = needs_linux
 NEIGHBOURS = {"a.py": LOAD, "bad.py": LOAD, "c.py": LOAD}
@@ -136,7 +136,7 @@ def test_a_stopped_run_leaves_no_worker_and_no_changed_file(project, stop, statu
     project.write(NEIGHBOURS)
     wait_for_the_parent_to_go = """
 import os, time
-from devlint.analysis.analyzer import Analyzer
+from devlint.engine.analyzer import Analyzer
 parent, analyze = os.getpid(), Analyzer.analyze
 def wait(self, source):
     open(f"{os.getpid()}.pid", "w").close()

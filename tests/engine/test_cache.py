@@ -6,7 +6,7 @@ import pytest
 from samples import CLEAN, INDEX, LAUNCH, LOAD, LOAD_FIXED, MASKS, NO_MASKS, TRAIN, WRAPPED_STATE, notebook
 from scratch_project import REPOSITORY, finish, git, needs_linux
 
-from devlint.engine.tracing import Tracer
+from devlint.engine.file_checker import FileChecker
 
 FILES = {"a.py": LOAD, "b.py": CLEAN, "c.ipynb": notebook(INDEX), "d.sh": LAUNCH, "train.py": TRAIN, "masks.py": MASKS}
 
@@ -14,7 +14,7 @@ FILES = {"a.py": LOAD, "b.py": CLEAN, "c.ipynb": notebook(INDEX), "d.sh": LAUNCH
 @pytest.fixture
 def traced(project, monkeypatch):
     """Gives the names of the files that were not answered from the cache since it was last called."""
-    log, screen = project.root.parent / "log", Tracer.screen
+    log, screen = project.root.parent / "log", FileChecker.screen
 
     def screen_and_log(self, path, **options):
         with log.open("a") as file:
@@ -26,7 +26,7 @@ def traced(project, monkeypatch):
         log.write_text("")
         return logged
 
-    monkeypatch.setattr(Tracer, "screen", screen_and_log)
+    monkeypatch.setattr(FileChecker, "screen", screen_and_log)
     return names
 
 

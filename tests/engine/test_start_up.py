@@ -4,7 +4,7 @@ import pytest
 from samples import CLEAN, LOAD
 
 LIST_MODULES = "import atexit, sys; atexit.register(lambda: open('modules', 'w').write(' '.join(sys.modules)))"
-HEAVY = ("libcst", "rich", "torch", "multiprocessing", "devlint.flow", "devlint.runtime", "devlint.syntax")
+HEAVY = ("libcst", "rich", "torch", "multiprocessing", "devlint.tracer", "devlint.runtime", "devlint.syntax")
 
 
 def imported(project, *arguments):

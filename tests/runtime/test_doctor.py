@@ -1,6 +1,6 @@
 import pytest
 
-from devlint.runtime.health import mask_problems
+from devlint.runtime.doctor.health import mask_problems
 from devlint.runtime.machines import Card
 
 

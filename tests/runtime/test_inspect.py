@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from devlint.checkpoints import Tag, UnreadableCheckpoint, Wrapper, read_checkpoint, read_open_checkpoint
 from devlint.cli.inspect import main
+from devlint.runtime.checkpoints.reader import Tag, UnreadableCheckpoint, Wrapper, read_checkpoint, read_open_checkpoint
 
 ROUNDS = int(os.environ.get("DEVLINT_FUZZ_ROUNDS", "300"))
 

@@ -2,7 +2,7 @@
 
 import os
 
-from devlint.runtime.scratch import scratch_copy
+from devlint.runtime.verify.scratch import scratch_copy
 
 LARGE = 40 << 20
 

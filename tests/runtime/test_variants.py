@@ -1,9 +1,9 @@
 """Fixes applied in memory, and the way back from their lines to the user's."""
 
 from devlint.engine.linter import linter_for
-from devlint.runtime.events import Place
-from devlint.runtime.exposure import _exposing
-from devlint.runtime.variants import Variant
+from devlint.runtime.run.events import Place
+from devlint.runtime.verify.exposure import _exposing
+from devlint.runtime.verify.variants import Variant
 from devlint.sources.document import read_document
 
 SCRIPT = """

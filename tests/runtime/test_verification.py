@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 from devlint.findings import Finding, Position, Span
 from devlint.runtime import signatures
-from devlint.runtime.events import Place
 from devlint.runtime.machines import Machine, virtual_setup
-from devlint.runtime.results import Fault, Result
-from devlint.runtime.verification import verify
+from devlint.runtime.run.events import Place
+from devlint.runtime.run.results import Fault, Result
+from devlint.runtime.verify.verification import verify
 
 SCRIPT = Path("train.py")
 MACHINE = Machine(1)

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from devlint.facts import DefaultDevice, DiscardedMove, Meeting
-from devlint.flow import solver
-from devlint.flow.trace import Trace
 from devlint.rules.common.uses import GPU_SWITCHES
 from devlint.syntax.nodes import is_scaling
 from devlint.syntax.receivers import chained_calls
+from devlint.tracer.facts import DefaultDevice, DeviceMix, DiscardedMove
+from devlint.tracer.logic import solver
+from devlint.tracer.trace import Trace
 
 
-def meetings(trace: Trace) -> list[Meeting]:
+def meetings(trace: Trace) -> list[DeviceMix]:
     if (
-        not trace.of(Meeting)
-        or trace.written(DefaultDevice)
+        not trace.of(DeviceMix)
+        or trace.including_unreachable(DefaultDevice)
         or trace.mentions("set_default_device", "torch.cuda.FloatTensor')", 'torch.cuda.FloatTensor")')
     ):
         return []
@@ -21,15 +21,15 @@ def meetings(trace: Trace) -> list[Meeting]:
     dropped = {move.tensor.made_without_device for move in trace.of(DiscardedMove)}
     return [
         meeting
-        for meeting in trace.of(Meeting)
-        if meeting.stray.made_without_device not in dropped
+        for meeting in trace.of(DeviceMix)
+        if meeting.cpu_tensor.made_without_device not in dropped
         and not (meeting.partner_may_be_number and is_scaling(meeting.site.node))
         and not _is_moved_afterwards(meeting)
-        and solver.follows([trace.has_gpu], meeting.when.path.conditions, GPU_SWITCHES)
+        and solver.holds_whatever_switches([trace.has_gpu], meeting.when.path.conditions, GPU_SWITCHES.search)
     ]
 
 
-def _is_moved_afterwards(meeting: Meeting) -> bool:
+def _is_moved_afterwards(meeting: DeviceMix) -> bool:
     """Whoever writes `(steps * scale).cuda()` knows that both are on the CPU."""
     return any(
         method == "cuda"

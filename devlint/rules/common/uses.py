@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from devlint.facts import DeviceUse, Fact
-from devlint.flow import solver
-from devlint.flow.models.specifiers import LOCAL_RANK_NAME
-from devlint.flow.trace import Trace
-from devlint.flow.values import Const, Form, Space, Symbol, Value
+from devlint.tracer.facts import DeviceUse, Fact
+from devlint.tracer.libraries.specifiers import LOCAL_RANK_NAME
+from devlint.tracer.logic import solver
+from devlint.tracer.logic.values import Const, Form, Space, Symbol, Value
+from devlint.tracer.trace import Trace
 
 if TYPE_CHECKING:
     from devlint.rules.rule import Evidence
@@ -20,13 +20,15 @@ GPU_SWITCHES = re.compile(r"(?i)cuda|gpu|cpu|device|amp|fp16|half|dist|ddp|paral
 
 def unknown_indices(trace: Trace) -> Iterator[tuple[DeviceUse, Symbol]]:
     for use in trace.of(DeviceUse):
-        if use.index is not None and isinstance(use.index.value, Symbol) and not use.is_secondhand:
+        if use.index is not None and isinstance(use.index.value, Symbol) and not use.is_from_device_object:
             yield use, use.index.value
 
 
 def constant_indices(trace: Trace) -> Iterator[tuple[DeviceUse, Const, int]]:
     for use in trace.of(DeviceUse):
-        index = use.index.value if use.index is not None and use.kind == "gpu" and not use.is_secondhand else None
+        index = (
+            use.index.value if use.index is not None and use.kind == "gpu" and not use.is_from_device_object else None
+        )
         if type(index) is Const and type(index.value) is int and index.value >= 0:
             yield use, index, index.value
 
@@ -91,7 +93,7 @@ def forces_gpu(use: DeviceUse) -> bool:
 def runs_without_gpu(trace: Trace, use: DeviceUse) -> bool:
     conditions = use.when.path.conditions
     no_gpu = trace.has_gpu.negation
-    return trace.can_run_with(use, gpus=0) and solver.follows([no_gpu], conditions, GPU_SWITCHES)
+    return trace.can_run_with(use, gpus=0) and solver.holds_whatever_switches([no_gpu], conditions, GPU_SWITCHES.search)
 
 
 def origin_of(value: Const | Symbol) -> Evidence:

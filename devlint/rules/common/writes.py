@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from devlint.facts import ChildStart, EnvRead, EnvWrite, Milestone
-from devlint.flow.trace import Trace, precedes
-from devlint.flow.values import Const, Symbol, Text, Value, alternatives, string_of
 from devlint.knowledge import knowledge
 from devlint.syntax.sites import Place, Site
+from devlint.tracer.facts import ChildStart, EnvRead, EnvWrite, Milestone
+from devlint.tracer.logic.values import Const, Symbol, Text, Value, alternatives, string_of
+from devlint.tracer.trace import Trace, precedes
 
 
 def mask_writes(trace: Trace) -> list[EnvWrite]:
@@ -47,12 +47,12 @@ def missed_deadline(trace: Trace, write: EnvWrite) -> Milestone | None:
 
 def _passed_on_previous_turn(trace: Trace, write: EnvWrite, deadline: tuple[str, ...]) -> Milestone | None:
     """A loop that writes a new value on each turn is in time only on the first."""
-    if write.when.loop is None or write.when.run.process or not isinstance(write.site, Site):
+    if write.when.loop is None or write.when.context.process or not isinstance(write.site, Site):
         return None
     loop_variables = write.site.loop_variables
     if write.value_at is None or loop_variables.isdisjoint(re.findall(r"\w+", write.value_at.text)):
         return None
-    later = (passed for passed in trace.after(write, Milestone) if passed.when.run is write.when.run)
+    later = (passed for passed in trace.after(write, Milestone) if passed.when.context is write.when.context)
     return next((passed for passed in later if passed.name in deadline and passed.when.loop is write.when.loop), None)
 
 
@@ -61,7 +61,9 @@ def is_for_this_process(trace: Trace, write: EnvWrite) -> bool:
     child = next(trace.after(write, ChildStart), None)
     if child is not None:
         uses = (
-            use for use in trace.after(write, Milestone) if use.name == "context" and use.when.run is write.when.run
+            use
+            for use in trace.after(write, Milestone)
+            if use.name == "context" and use.when.context is write.when.context
         )
         if not any(precedes(use, child) for use in uses):
             return False

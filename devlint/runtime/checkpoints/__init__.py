@@ -1,0 +1,1 @@
+"""`devlint inspect`: reads checkpoints without loading them."""

@@ -1,0 +1,1 @@
+"""`devlint doctor`: tests the machine's GPUs."""

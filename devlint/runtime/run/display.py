@@ -1,0 +1,104 @@
+"""A run's result, for people and as JSON."""
+
+from __future__ import annotations
+
+import linecache
+from collections.abc import Iterator
+from typing import Any
+
+from devlint.report.places import relative
+from devlint.report.text import Line, Piece, line
+from devlint.runtime.run.events import Place
+from devlint.runtime.run.results import Fault, Placement, Result
+from devlint.runtime.tables import table, verdict_piece
+
+
+def place_name(place: Place | None) -> str:
+    return f"{relative(place.path)}:{place.row}" if place else ""
+
+
+def _quoted(place: Place, remark: str = "") -> Iterator[Line]:
+    yield line("  --> ", (place_name(place), "cyan"), remark and f"  {remark}")
+    if code := linecache.getline(str(place.path), place.row).strip():
+        yield line("      ", code[:200])
+
+
+def _fault_lines(fault: Fault) -> Iterator[Line]:
+    from devlint.rules import names
+
+    rule = f"{fault.rule} {names()[fault.rule]}: " if fault.rule else ""
+    rank = "" if fault.rank is None else f" (rank {fault.rank})"
+    yield line((rule, "bold red"), (fault.kind.summary, "bold"), rank)
+    yield line("  ", fault.message, hang=2)
+    if fault.place:
+        yield from _quoted(fault.place)
+    for caller in fault.stack[1:4]:
+        yield line(("      called from ", "dim"), place_name(caller))
+    if fault.origin:
+        yield from _quoted(fault.origin[1], fault.origin[0])
+    if fault.rule:
+        yield line(("  help: ", "bold"), f"see `devlint rule {fault.rule}`")
+    yield line()
+
+
+def _placement_lines(result: Result) -> Iterator[Line]:
+    processes = list(dict.fromkeys(placement.pid for placement in result.placements))
+    rows: list[list[Piece | str]] = [
+        [
+            str(each.rank) if each.rank is not None else f"process {processes.index(each.pid) + 1}",
+            str(each.node),
+            f"-> {each.index}",
+            f"-> {each.card.id}" if each.card else ("-> none", "red"),
+            (each.card and each.card.uuid) or "",
+            place_name(each.place),
+        ]
+        for each in result.placements
+    ]
+    if rows:
+        yield from table(("rank", "node", "logical index", "physical GPU", "UUID", "first use"), rows)
+        yield line()
+
+
+def result_lines(result: Result) -> Iterator[Line]:
+    yield line()
+    for fault in result.faults:
+        yield from _fault_lines(fault)
+    yield from _placement_lines(result)
+    for note in result.notes:
+        yield line(("note: ", "bold"), note, hang=6)
+    reason = result.faults[0].kind.summary if result.faults else result.reason
+    setup = result.setup
+    yield line(verdict_piece(result.verdict), f" on {setup.backend} GPUs ({setup.machine.name}): {reason}", hang=2)
+    if result.stack:
+        yield from _quoted(result.stack[0])
+
+
+def _place_json(place: Place | None) -> dict[str, Any]:
+    return {"filename": relative(place.path) if place else None, "row": place.row if place else None}
+
+
+def _placement_json(placement: Placement) -> dict[str, Any]:
+    card = placement.card
+    return {
+        "rank": placement.rank,
+        "node": placement.node,
+        "logical": placement.index,
+        "physical": card.id if card else None,
+        "uuid": card.uuid if card else None,
+    }
+
+
+def result_json(result: Result) -> dict[str, Any]:
+    return {
+        "verdict": result.verdict,
+        "backend": result.setup.backend,
+        "machine": result.setup.machine.name,
+        "reason": result.reason,
+        "faults": [
+            {"kind": each.kind.name, "code": each.rule, "message": each.message, "rank": each.rank}
+            | _place_json(each.place)
+            for each in result.faults
+        ],
+        "devices": [_placement_json(placement) for placement in result.placements],
+        "notes": list(result.notes),
+    }

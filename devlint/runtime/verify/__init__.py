@@ -1,0 +1,1 @@
+"""`devlint verify`: runs a job before and after its fixes."""

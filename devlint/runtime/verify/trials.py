@@ -1,0 +1,134 @@
+"""Runs the script with a chosen set of fixes, each time in a fresh scratch copy, and never the same run twice."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from devlint.findings import Finding
+from devlint.runtime import RefusedError
+from devlint.runtime.machines import Machine, Setup
+from devlint.runtime.run.checker import Checker
+from devlint.runtime.run.events import Place
+from devlint.runtime.run.launch import Job
+from devlint.runtime.run.results import Result
+from devlint.runtime.verify.scratch import Scratch, scratch_copy
+from devlint.runtime.verify.variants import Variant, statement_places
+from devlint.sources.document import Document
+
+_INSTALLATIONS = ("PATH", "LD_LIBRARY_PATH", "VIRTUAL_ENV", "CONDA_PREFIX")
+
+Progress = Callable[[Setup, int, "Result | None"], None]
+"""Called with a setup and the number of fixes applied: with None before the run, and with its result after."""
+
+
+class Trials:
+    """Places in the results are those of the user's files as they are now, whatever fixes were applied."""
+
+    def __init__(
+        self,
+        checker: Checker,
+        job: Job,
+        project: Path,
+        documents: dict[Path, Document],
+        fixes: Sequence[Finding],
+        progress: Progress,
+    ) -> None:
+        self.fixes = list(fixes)
+        self.timeout = job.timeout
+        self.places: dict[Finding, frozenset[Place]] = {}
+        for path, document in documents.items():
+            self.places |= statement_places(document, (fix for fix in fixes if fix.span.path == path))
+        self.damaged: set[Path] = set()
+        self._checker, self._job, self._project, self._documents = checker, job, project, documents
+        self._progress = progress
+        self._setups: dict[Machine, Setup] = {}
+        self._variants: dict[frozenset[Finding], Variant] = {}
+        self._results: dict[tuple[Setup, frozenset[Finding]], Result] = {}
+
+    @property
+    def results(self) -> list[Result]:
+        return list(self._results.values())
+
+    def variant(self, fixes: Iterable[Finding]) -> Variant:
+        key = frozenset(fixes)
+        if key not in self._variants:
+            self._variants[key] = Variant(self._documents, [fix for fix in self.fixes if fix in key])
+        return self._variants[key]
+
+    def before_and_after(self, machine: Machine, fixes: Iterable[Finding]) -> tuple[Result, Result]:
+        """Both on one back end, for numbers differ between them."""
+        fixes = list(fixes)
+        for chosen in ([], fixes):
+            if virtual := self._checker.retreat(self.run(machine, chosen)):
+                self._setups[machine] = virtual
+        return self.run(machine, []), self.run(machine, fixes)
+
+    def run(self, machine: Machine, fixes: Iterable[Finding]) -> Result:
+        if machine not in self._setups:
+            self._setups[machine] = self._checker.setup_for(machine)
+        setup, chosen = key = self._setups[machine], frozenset(fixes)
+        if key not in self._results:
+            # The lines on which it failed before are watched too, to see whether it now gets past them.
+            failed_at = [fault.place for fault in self.run(machine, []).faults if fault.place] if chosen else []
+            watched = set(failed_at).union(*self.places.values())
+            self._progress(setup, len(chosen), None)
+            self._results[key] = self._run_in_copy(setup, self.variant(chosen), watched)
+            self._progress(setup, len(chosen), self._results[key])
+        return self._results[key]
+
+    def _run_in_copy(self, setup: Setup, variant: Variant, watched: set[Place]) -> Result:
+        try:
+            with scratch_copy(self._project) as scratch:
+                for path, revision in variant.revisions.items():
+                    scratch.write(path, revision.after.data)
+                result = self._checker.check(setup, self._job_in(scratch, variant, watched))
+                self.damaged.update(scratch.changed_through_links())
+                return _in_original(result, scratch, variant)
+        except OSError as error:
+            raise RefusedError(f"the project cannot be run in a scratch copy: {error}") from None
+
+    def _job_in(self, scratch: Scratch, variant: Variant, watched: set[Place]) -> Job:
+        watch: dict[str, list[int]] = {os.path.realpath(scratch.inside(path)): [] for path in self._documents}
+        for place in watched:
+            watch.setdefault(os.path.realpath(scratch.inside(place.path)), []).extend(variant.rows_for(place))
+        # The shell's name for the working directory may go through a link.
+        spellings = {str(self._project), os.environ.get("PWD", "")}
+        names = "|".join(re.escape(each) for each in spellings if each and Path(each).resolve() == self._project)
+
+        def redirected(text: str) -> str:
+            return re.sub(rf"(?<![^=:,])(?:{names})(?![^/:,])", lambda _: str(scratch.copy), text)
+
+        environment = {name: redirected(value) for name, value in os.environ.items() if name not in _INSTALLATIONS}
+        # `git status` would otherwise refresh the index, through the link.
+        environment |= {"PWD": str(scratch.copy), "GIT_OPTIONAL_LOCKS": "0"}
+        if scratch.root.is_relative_to(self._project):
+            environment["TMPDIR"] = str(scratch.root)
+        orders = {"project": str(self._project), "project_copy": str(scratch.copy), "scratch": str(scratch.root)}
+        return replace(
+            self._job,
+            arguments=[redirected(argument) for argument in self._job.arguments],
+            folder=scratch.copy,
+            environment=environment,
+            orders={**orders, "watch": watch},
+        )
+
+
+def _in_original(result: Result, scratch: Scratch, variant: Variant) -> Result:
+    def origin(place: Place) -> Place | None:
+        return variant.origin(Place(scratch.outside(place.path), place.row))
+
+    def origins(stack: Iterable[Place]) -> tuple[Place, ...]:
+        return tuple(filter(None, map(origin, stack)))
+
+    return replace(
+        result,
+        reason=result.reason.replace(str(scratch.copy), str(scratch.project)),
+        faults=tuple(replace(fault, stack=origins(fault.stack), origin=None) for fault in result.faults),
+        stack=origins(result.stack),
+        lines_run=frozenset(origins(result.lines_run)),
+        files_run=frozenset(map(scratch.outside, result.files_run)),
+    )

@@ -1,0 +1,180 @@
+"""Gives each fix its verdict, from runs before and after."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from devlint.findings import Finding
+from devlint.runtime.machines import Machine
+from devlint.runtime.run.results import Fault, Result
+from devlint.runtime.signatures import NO_GPU, ORDINAL, TOO_FEW
+from devlint.runtime.verify.trials import Trials
+
+FixVerdict = Literal["cured", "harmless", "regressed", "not-reached", "inconclusive"]
+# A run that took less than this share of the limit has not timed out by bad luck.
+_SURELY_IN_TIME = 0.25
+_ONLY_CHECKS = "GPU302"
+
+
+class Judgement(NamedTuple):
+    verdict: FixVerdict
+    reason: str
+
+
+@dataclass(frozen=True)
+class Verification:
+    """`runs` are before any fix and after all of them."""
+
+    runs: list[tuple[Result, Result]]
+    fixes: dict[Finding, Judgement]
+
+    @property
+    def proven(self) -> list[Finding]:
+        return [fix for fix, (verdict, _) in self.fixes.items() if verdict in ("cured", "harmless")]
+
+    @property
+    def status(self) -> int:
+        if any(verdict == "regressed" for verdict, _ in self.fixes.values()):
+            return 1
+        return 3 if all(result.verdict == "inconclusive" for pair in self.runs for result in pair) else 0
+
+
+def verify(trials: Trials, machines: Sequence[Machine]) -> Verification:
+    return _Verifier(trials, machines).verify()
+
+
+def _is_same_fault(old: Fault, new: Fault) -> bool:
+    """A check that a fix added, firing, is the crash that it replaces."""
+    return (old.kind, old.place) == (new.kind, new.place) or (new.kind is TOO_FEW and old.kind in (ORDINAL, NO_GPU))
+
+
+def _faults_passed(before: Result, after: Result) -> list[Fault]:
+    """Stopping sooner, or on the same line in another way, is no progress."""
+    if after.obstacle not in (None, "script") or (before.completed and not after.completed):
+        return []
+    gone = [old for old in before.faults if not any(_is_same_fault(old, new) for new in after.faults)]
+    if after.completed:
+        return gone
+    stops = {*after.stack[:1], *(fault.place for fault in after.faults)}
+    return [fault for fault in gone if fault.place in after.lines_run - stops]
+
+
+def _is_unchanged(before: Result, after: Result) -> bool:
+    if before.verdict == "inconclusive":
+        return True  # There is nothing to compare with.
+    alike = all(any(_is_same_fault(old, new) for new in after.faults) for old in before.faults)
+    return alike and (before.verdict, before.completed) == (after.verdict, after.completed)
+
+
+class _Verifier:
+    def __init__(self, trials: Trials, machines: Sequence[Machine]) -> None:
+        self._trials, self._machines = trials, machines
+        self._judgements: dict[Finding, Judgement] = {}
+
+    def verify(self) -> Verification:
+        trials = self._trials
+        for fix in trials.variant(trials.fixes).left_out:
+            self._judgements[fix] = Judgement("inconclusive", "it overlaps another fix; verify again once that is made")
+        candidates = [fix for fix in trials.fixes if fix not in self._judgements]
+        runs = [trials.before_and_after(machine, candidates) for machine in self._machines]
+        kept = self._without_regressions(candidates)
+        for fix in kept:
+            self._judgements[fix] = self._judge(fix, kept)
+        verification = Verification(runs, {fix: self._judgements[fix] for fix in trials.fixes})
+        self._confirm(verification)
+        return verification
+
+    def _is_worse(self, machine: Machine, fixes: Sequence[Finding]) -> bool:
+        before = self._trials.run(machine, [])
+        if before.verdict != "pass":
+            return False
+        after = self._trials.run(machine, fixes)
+        hangs = after.obstacle == "timeout" and before.seconds < _SURELY_IN_TIME * self._trials.timeout
+        return after.verdict == "fail" or after.obstacle == "script" or hangs
+
+    def _worse_machine(self, fixes: Sequence[Finding]) -> Machine | None:
+        return next((machine for machine in self._machines if self._is_worse(machine, fixes)), None)
+
+    def _without_regressions(self, fixes: list[Finding]) -> list[Finding]:
+        kept = list(fixes)
+        while machine := self._worse_machine(kept):
+            suspects = [fix for fix in kept if self._has_run(fix)] or kept
+            others = [fix for fix in kept if fix not in suspects]
+            if others and self._is_worse(machine, others):  # A fix also edits lines other than its own.
+                suspects, others = others, []
+            culprit, evidence = self._first_to_break(machine, others, suspects)
+            self._judgements[culprit] = Judgement("regressed", f"{machine.name} passed; with it: {evidence.reason}")
+            kept.remove(culprit)
+        return kept
+
+    def _first_to_break(self, machine: Machine, base: list[Finding], suspects: list[Finding]) -> tuple[Finding, Result]:
+        """Bisects: the machine passes with none of `suspects`, and not with all of them."""
+        counts = range(1, len(suspects))
+        position = bisect_left(counts, True, key=lambda count: self._is_worse(machine, base + suspects[:count]))
+        return suspects[position], self._trials.run(machine, base + suspects[: position + 1])
+
+    def _has_run(self, fix: Finding) -> bool:
+        return any(self._ran_in(fix, result) for result in self._trials.results)
+
+    def _ran_in(self, fix: Finding, result: Result) -> bool:
+        return not self._trials.places[fix].isdisjoint(result.lines_run)
+
+    def _judge(self, fix: Finding, kept: list[Finding]) -> Judgement:
+        pairs = {
+            machine: (self._trials.run(machine, []), self._trials.run(machine, kept)) for machine in self._machines
+        }
+        reaching = {machine: pair for machine, pair in pairs.items() if any(self._ran_in(fix, each) for each in pair)}
+        if not reaching:
+            if all(after.verdict == "inconclusive" for _, after in pairs.values()):
+                return Judgement("inconclusive", "no run was conclusive")
+            return Judgement("not-reached", "its line never ran")
+        for machine, (before, after) in reaching.items():
+            if before.verdict == "pass" and after.verdict == "inconclusive":
+                return Judgement("inconclusive", f"{machine.name} passed, and now: {after.reason}")
+        for machine, (before, after) in reaching.items():
+            if fault := self._fault_cured(fix, kept, machine, before, after):
+                return Judgement("cured", f"{machine.name} failed without it: {fault.message}")
+        for machine, (before, after) in reaching.items():
+            is_unclear = not _is_unchanged(before, after) and not _faults_passed(before, after)
+            if is_unclear and not self._is_blameless(fix, kept, machine):
+                return Judgement("inconclusive", f"{machine.name} failed, and now stops in another way: {after.reason}")
+        if any(after.verdict != "inconclusive" and self._got_through(fix, after) for _, after in reaching.values()):
+            return Judgement("harmless", "its line ran, and no machine got better or worse by it")
+        return Judgement("inconclusive", "no conclusive run got past its line")
+
+    def _run_without(self, fix: Finding, kept: list[Finding], machine: Machine) -> Result:
+        return self._trials.run(machine, [each for each in kept if each is not fix])
+
+    def _is_blameless(self, fix: Finding, kept: list[Finding], machine: Machine) -> bool:
+        """The machine fails in just the same way with the other fixes alone."""
+        without = self._run_without(fix, kept, machine)
+        return without.verdict == "fail" and _is_unchanged(without, self._trials.run(machine, kept))
+
+    def _got_through(self, fix: Finding, after: Result) -> bool:
+        """A run that dies on the fix's own line says nothing of it, unless it dies of the check that the fix added."""
+        crashes = () if after.completed else after.faults
+        return not any(fault.place in self._trials.places[fix] for fault in crashes if fault.kind is not TOO_FEW)
+
+    def _fault_cured(
+        self, fix: Finding, kept: list[Finding], machine: Machine, before: Result, after: Result
+    ) -> Fault | None:
+        passed = _faults_passed(before, after)
+        for fault in passed:
+            on_its_line = [each for each in kept if fault.place in self._trials.places[each]]
+            if on_its_line == [fix] and fix.code in fault.kind.rules and fix.code != _ONLY_CHECKS:
+                return fault
+        if not passed and not (before.verdict == "inconclusive" and after.verdict == "pass"):
+            return None
+        # Its fault may have been hidden behind an earlier one, or lie far from its line: take it alone away.
+        return next(iter(_faults_passed(self._run_without(fix, kept, machine), after)), None)
+
+    def _confirm(self, verification: Verification) -> None:
+        """The fixes that will be written must hold without those that will not."""
+        has_unproven = any(verdict == "inconclusive" for verdict, _ in verification.fixes.values())
+        if has_unproven and (machine := self._worse_machine(verification.proven)):
+            for fix in verification.proven:
+                reason = f"{machine.name} breaks unless the inconclusive fixes are made too"
+                verification.fixes[fix] = Judgement("inconclusive", reason)

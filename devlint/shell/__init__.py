@@ -1,6 +1,0 @@
-"""Reads a shell script for the variables that it sets and the distributed jobs that it launches."""
-
-from devlint.shell.interpreter import read_shell
-from devlint.shell.records import Assignment, Launch, ShellScript
-
-__all__ = ["Assignment", "Launch", "ShellScript", "read_shell"]

@@ -1,0 +1,263 @@
+"""What the tracer saw happen. Rules read these records and nothing else."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from devlint.knowledge import Api
+from devlint.syntax.parsing import Definition
+from devlint.syntax.sites import Place, Site
+from devlint.tracer.libraries.objects import DeviceKind, Tensor, Wrapper
+from devlint.tracer.logic.conditions import Condition, PathCondition
+from devlint.tracer.logic.values import Operand, Symbol, Value
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """One thread of events. Module code is the first; the main block, uncalled functions and workers continue it."""
+
+    parent: Context | None = None
+    root: Definition | None = None
+    """The function that nothing calls, whose arguments are therefore made up."""
+    process: Literal["spawned", "forked", None] = None
+
+    @property
+    def is_synthetic_method(self) -> bool:
+        """A method that nothing calls, run on an object that nothing built."""
+        return self.root is not None and self.parent is not None and self.parent.root is not None
+
+    def lineage(self) -> list[Context]:
+        return [self, *self.parent.lineage()] if self.parent else [self]
+
+    def continues(self, other: Context) -> bool:
+        return other in self.lineage()
+
+    def overlaps(self, other: Context) -> bool:
+        return self.continues(other) or other.continues(self)
+
+
+@dataclass(frozen=True, eq=False)
+class Moment:
+    order: tuple[int, ...]
+    path: PathCondition
+    context: Context
+    function: Definition | None
+    is_unreachable: bool
+    """In a branch that today's constants rule out."""
+    is_protected: bool
+    """In a `try` of the same function that catches its failure."""
+    loop: object = None
+    """The outermost loop around it, in any caller."""
+
+    @classmethod
+    def outside_python(cls, offset: int) -> Moment:
+        return cls((offset,), PathCondition(), Context(), None, is_unreachable=False, is_protected=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Fact:
+    site: Place
+    when: Moment
+
+
+@dataclass(frozen=True, eq=False)
+class CodeFact(Fact):
+    site: Site
+
+
+@dataclass(frozen=True, eq=False)
+class Unparsed(Fact):
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class DeviceUse(CodeFact):
+    """One of the devices that a call can be given. `index` is a constant or a symbol, never a choice."""
+
+    api: Api
+    argument: Site | None
+    kind: DeviceKind | None
+    index: Operand | None = None
+    spelling: Operand | None = None
+    """The string that named it."""
+    rejected_text: str | None = None
+    is_from_device_object: bool = False
+    """It came as a device object, so an earlier use has seen its index."""
+    is_whole_list: bool = False
+    default_of: Symbol | None = None
+    """The option or parameter whose default this is."""
+    subject: Value | None = None
+    """What is being moved."""
+
+
+@dataclass(frozen=True, eq=False)
+class EnvWrite(Fact):
+    name: str
+    value: Value
+    name_at: Place
+    value_at: Place | None
+    only_if_unset: bool = False
+    default_of: Symbol | None = None
+    step: object = None
+    """Shared by the facts that one execution of the write gives."""
+
+
+@dataclass(frozen=True, eq=False)
+class EnvRead(CodeFact):
+    name: str
+    is_removal: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class ShellAssignment(Fact):
+    name: str
+    value: str | None
+    name_at: Place
+    is_lost: bool
+    """Its shell ends without running a program."""
+
+
+@dataclass(frozen=True, eq=False)
+class LaunchLine(Fact):
+    launcher: str
+    processes: int
+    gpus: int
+    gpus_at: Place
+
+
+@dataclass(frozen=True, eq=False)
+class Milestone(CodeFact):
+    name: str
+    through: str = ""
+    """The project module whose import passes it."""
+
+
+@dataclass(frozen=True, eq=False)
+class ChildStart(Fact):
+    """Another process starts, and inherits the environment."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fork(CodeFact):
+    child: Context
+    what: str
+    is_deferred: bool = False
+    """The children start later than they are set up, as a loader's workers do."""
+
+
+@dataclass(frozen=True, eq=False)
+class StartMethod(CodeFact):
+    method: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class ProcessGroup(CodeFact):
+    backend: str | None
+    is_single_node: bool
+    is_alone: Condition
+    """When it has only one process."""
+    binds_device: bool
+    rank_at: Site | None
+
+
+@dataclass(frozen=True, eq=False)
+class Option(CodeFact):
+    flags: tuple[str, ...]
+    value: Symbol
+    is_required: bool
+
+
+@dataclass(frozen=True, eq=False)
+class UnseenSetup(CodeFact):
+    """A call that was not followed, and that may choose a device."""
+
+    is_given_rank: bool
+
+
+@dataclass(frozen=True, eq=False)
+class DefaultDevice(CodeFact):
+    """The device of new tensors is changed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fallback(CodeFact):
+    """A test for a GPU, after which the program carries on without one."""
+
+
+@dataclass(frozen=True, eq=False)
+class UncalledTest(CodeFact):
+    api: Api
+    tested_at: Site
+
+
+@dataclass(frozen=True, eq=False)
+class DeviceComparison(CodeFact):
+    device: Operand
+    strings: tuple[str, ...]
+    is_always_device: bool
+
+
+@dataclass(frozen=True, eq=False)
+class UnenteredContext(CodeFact):
+    api: Api
+
+
+@dataclass(frozen=True, eq=False)
+class NvmlQuery(CodeFact):
+    index: Symbol
+
+
+@dataclass(frozen=True, eq=False)
+class UnmappedLoad(CodeFact):
+    api: Api
+
+
+@dataclass(frozen=True, eq=False)
+class WrapperSave(CodeFact):
+    wrapper: Wrapper
+    wrapper_at: Site
+    only_state: bool
+    conditions: tuple[Condition, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class GpuRngRestore(CodeFact):
+    state_at: Site
+    loaded_at: Site
+    is_list: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Wrap(CodeFact):
+    wrapper: Wrapper
+    ids: Operand | None
+
+
+@dataclass(frozen=True, eq=False)
+class DiscardedMove(CodeFact):
+    tensor: Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class NumpyConversion(CodeFact):
+    tensor: Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class DeviceMix(CodeFact):
+    """A tensor that stays on the CPU is combined with one that follows the network."""
+
+    cpu_tensor: Tensor
+    partner_at: Site
+    partner_may_be_number: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class UnregisteredCall(CodeFact):
+    listed_at: Site
+
+
+@dataclass(frozen=True, eq=False)
+class StoredMovedParameter(CodeFact):
+    move_at: Site

@@ -1,0 +1,1 @@
+"""What calls of libraries do to devices, tensors, processes and the environment."""

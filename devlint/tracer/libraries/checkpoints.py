@@ -1,0 +1,86 @@
+"""`torch.save`, `torch.load`, and what comes out of a checkpoint."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from devlint.knowledge import Api
+from devlint.tracer.facts import GpuRngRestore, UnmappedLoad, WrapperSave
+from devlint.tracer.libraries import devices
+from devlint.tracer.libraries.objects import Device, Wrapper, WrapperState
+from devlint.tracer.logic.conditions import Condition, any_of
+from devlint.tracer.logic.values import NONE, Const, Items, Operand, Origin, Symbol, Value, alternatives
+from devlint.tracer.python.arguments import Arguments
+from devlint.tracer.python.objects import Mapping
+
+if TYPE_CHECKING:
+    from devlint.tracer.tracer import Tracer
+
+_DEEPEST = 3
+
+
+def load(t: Tracer, api: Api, arguments: Arguments) -> Value:
+    location, loaded = arguments.get(api.position, *api.keywords), Symbol()
+    if location is None:
+        if not arguments.is_open and arguments.operands:
+            t.record(UnmappedLoad(arguments.site, t.now(), api))
+        return loaded
+    device = (
+        None
+        if type(location.value) is Const and not isinstance(location.value.value, str)
+        else devices.use(t, api, location, arguments.site)
+    )
+    on_gpu = any_of(
+        guard for guard, option in alternatives(device or NONE) if type(option) is Device and option.kind == "gpu"
+    )
+    loaded.origin = Origin("checkpoint", api.name, arguments.site, on_gpu=on_gpu)
+    return loaded
+
+
+def call_method(receiver: Value, name: str) -> Value | None:
+    is_loaded = isinstance(receiver, Symbol) and receiver.origin is not None and receiver.origin.kind == "checkpoint"
+    return (
+        receiver.unassigned(name)
+        if is_loaded and isinstance(receiver, Symbol) and name in ("get", "pop", "byte", "clone", "contiguous")
+        else None
+    )
+
+
+def restore_rng(t: Tracer, api: Api, arguments: Arguments) -> Value:
+    state = arguments.get(0, "new_state", "new_states")
+    for guard, value in alternatives(state.value) if state else ():
+        origin = value.origin if isinstance(value, Symbol) else None
+        if state is not None and origin is not None and origin.kind == "checkpoint":
+            when = t.now(guard & origin.on_gpu)
+            t.record(GpuRngRestore(arguments.site, when, state.site, origin.site, api.name.endswith("_all")))
+    return NONE
+
+
+def strip_prefix(t: Tracer, api: Api, arguments: Arguments) -> Value:
+    for _, state in alternatives(arguments.first):
+        if type(state) is WrapperState:
+            state.is_stripped = True
+    return NONE
+
+
+def save(t: Tracer, api: Api, arguments: Arguments) -> Value:
+    saved = arguments.get(0, "obj")
+    for guards, (value, site) in _contents(t, saved, (), _DEEPEST) if saved else ():
+        if type(value) is Wrapper:
+            t.record(WrapperSave(arguments.site, t.now(), value, site, False, guards))
+        elif type(value) is WrapperState and not value.is_stripped:
+            t.record(WrapperSave(arguments.site, t.now(), value.wrapper, value.site, True, guards))
+    return NONE
+
+
+def _contents(
+    t: Tracer, operand: Operand, guards: tuple[Condition, ...], depth: int
+) -> Iterator[tuple[tuple[Condition, ...], Operand]]:
+    for guard, value in alternatives(t.narrow(operand.value)):
+        yield (*guards, guard), Operand(value, operand.site)
+        held: list[Operand] = list(value.known) if type(value) is Items else []
+        if type(value) is Mapping:
+            held = [Operand(entry, value.sites.get(key, operand.site)) for key, entry in value.fields.items()]
+        for item in held if depth else ():
+            yield from _contents(t, item, (*guards, guard), depth - 1)

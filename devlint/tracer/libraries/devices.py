@@ -1,0 +1,209 @@
+"""Calls that name, select, count or query devices."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import libcst as cst
+
+from devlint.knowledge import Api
+from devlint.syntax.sites import Site
+from devlint.tracer.facts import DefaultDevice, DeviceComparison, DeviceUse, UnenteredContext
+from devlint.tracer.libraries import environment, specifiers
+from devlint.tracer.libraries.objects import Device
+from devlint.tracer.libraries.specifiers import Interpretation
+from devlint.tracer.logic.conditions import all_of
+from devlint.tracer.logic.values import (
+    NONE,
+    SPACES,
+    Const,
+    Flag,
+    Items,
+    Operand,
+    Origin,
+    Space,
+    Symbol,
+    Value,
+    alternatives,
+    choose,
+    integer_of,
+    string_of,
+)
+from devlint.tracer.python.arguments import Arguments
+from devlint.tracer.python.objects import External
+
+if TYPE_CHECKING:
+    from devlint.tracer.tracer import Tracer
+
+CPU = Device("cpu")
+
+
+class DeviceList(Symbol):
+    """The visible GPUs, in logical order."""
+
+    def __init__(self, api: Api, count: Symbol) -> None:
+        super().__init__(api.name)
+        self.api = api
+        self.derived["length"] = self._converted_from = count  # Its truth is the count's too.
+
+
+def call(t: Tracer, api: Api, arguments: Arguments) -> Value:
+    """The model of every API that its table entry describes in full."""
+    if not api.role:
+        return result_of(t, api, arguments)
+    argument = arguments.get(api.position, *api.keywords)
+    device = Symbol() if argument is None and arguments.is_open else use(t, api, argument, arguments.site)
+    if api.role == "enters" and arguments.is_discarded:
+        t.record(UnenteredContext(arguments.site, t.now(), api))
+    if api.returns:
+        return result_of(t, api, arguments)
+    builds_device = api.role == "enters" or (api.role == "names" and api.needs_gpu) or api.framework == "paddle"
+    return device if builds_device and device is not None else Symbol()
+
+
+def result_of(t: Tracer, api: Api, arguments: Arguments) -> Value:
+    if api.returns == "available":
+        return Flag(t.has_gpu)
+    if api.returns == "count":
+        return t.gpu_count
+    if api.returns == "cpu":
+        return Device("cpu", framework=api.framework)
+    if api.returns == "launched":
+        return Flag(environment.launched_by(t, "torchrun"))
+    if api.returns == "world-size":
+        return environment.world_size(t)
+    if api.returns == "devices":
+        asked_for = (string_of(arguments.value(0, "backend", "device_type")) or "").lower()
+        is_gpus = asked_for in ("gpu", "cuda") or (not arguments.operands and api.framework != "tensorflow")
+        return DeviceList(api, t.gpu_count) if is_gpus else Symbol()
+    result = Symbol("is_available" if api.returns == "other-available" else "")
+    if api.returns in SPACES or api.returns == "gpu-table":
+        result.origin = Origin("gpu-table" if api.returns == "gpu-table" else "call", api.name, arguments.site)
+        result.space = SPACES.get(api.returns)
+        result.form = "list" if api.returns.endswith(("s", "table")) else "int"
+        result.minimum = 0 if result.form == "int" else None
+    return result
+
+
+def use(t: Tracer, api: Api, argument: Operand | None, site: Site, subject: Value | None = None) -> Value | None:
+    """Records each device that a call can be given, and gives their choice; None if it is given no device."""
+    if argument is None:
+        return _record(t, api, [Interpretation(kind="gpu")], site, None, subject) if api.needs_gpu else None
+    readings = specifiers.read(t, t.known.grammars[api.grammar], argument)
+    return _record(t, api, readings, site, argument.site, subject)
+
+
+def _record(
+    t: Tracer, api: Api, readings: Iterable[Interpretation], site: Site, argument: Site | None, subject: Value | None
+) -> Value | None:
+    options = []
+    for reading in readings:
+        index, kind = reading.index, reading.kind or ("gpu" if api.needs_gpu else None)
+        is_none = index is not None and type(index.value) is Const and index.value.value is None
+        if is_none and reading.spelling is None and api.none == "legal":
+            if kind is None:
+                continue
+            index = None
+        when = t.now(reading.guard)
+        t.record(
+            DeviceUse(
+                *(site, when, api, argument, kind, index, reading.spelling, reading.rejected_text),
+                *(reading.device is not None, reading.is_whole_list, reading.default_of, subject),
+            )
+        )
+        is_sentinel = index is not None and (is_none or (integer_of(index.value) or 0) < 0)
+        if kind == "gpu" and not is_sentinel:
+            t.reach(api.reaches_on_gpu, site, reading.guard)
+        if reading.default_of is None:
+            made = Device(kind, None if is_sentinel else index, api.framework, site)
+            if kind is None and index is not None and isinstance(index.value, Symbol):
+                made.unseen = index.value
+            options.append((reading.guard, reading.device if reading.device and reading.kind == kind else made))
+    return choose(options) if options else None
+
+
+def construct(t: Tracer, api: Api, arguments: Arguments) -> Value:
+    """`torch.device("cuda:1")` or `torch.device("cuda", 1)`."""
+    kind, index = arguments.get(0, *api.keywords), arguments.get(1, "index", "device_id")
+    if kind is None or index is None:
+        return use(t, api, kind, arguments.site) or Device(None, framework=api.framework)
+    grammar, readings = t.known.grammars[api.grammar], []
+    for named in specifiers.read(t, grammar, kind):
+        if named.kind != "gpu":
+            readings.append(replace(named, index=None))
+            continue
+        for numbered in specifiers.read(t, grammar, index):
+            readings.append(replace(numbered, kind="gpu", device=None, guard=all_of((named.guard, numbered.guard))))
+    lenient = replace(api, none="legal", grammar="index")
+    return _record(t, lenient, readings, arguments.site, index.site, None) or Device(None)
+
+
+def set_default(t: Tracer, api: Api, arguments: Arguments) -> Value:
+    first = arguments.first
+    if not (type(first) is External and "cuda" not in first.qualified) and "cuda" in (string_of(first) or "cuda"):
+        t.record(DefaultDevice(arguments.site, t.now()))
+    return call(t, api, arguments) if api.role else NONE
+
+
+def enter(t: Tracer, context: Operand) -> Value:
+    for guard, value in alternatives(context.value):
+        if type(value) is Device and value.kind != "cpu":
+            if value.framework == "torch" and not re.search(r"cuda\.device|device_index", context.site.text):
+                t.record(DefaultDevice(context.site, t.now(guard)))
+            elif value.framework != "tensorflow":
+                t.reach(["driver", "context"], context.site, guard)
+    return Symbol() if type(context.value) is External else context.value
+
+
+def call_method(t: Tracer, receiver: Operand, name: str) -> Value | None:
+    device = receiver.value
+    if type(device) is Device and name == "use" and device.framework == "cupy":
+        api = t.known.apis["cupy.cuda.runtime.setDevice"]
+        reading = Interpretation(kind="gpu", index=device.index, device=device)
+        return _record(t, api, [reading], receiver.site, device.index.site if device.index else None, None)
+    return None
+
+
+def pick(t: Tracer, container: Value, index: Operand, site: Site) -> Value | None:
+    """`jax.devices()[1]` and its like."""
+    if type(container) is External and (api := t.known.apis.get(container.qualified)) and api.returns == "devices":
+        container = DeviceList(api, t.gpu_count)
+    if type(container) is not DeviceList:
+        return None
+    use(t, replace(container.api, grammar="index", role="names", needs_gpu=True), index, site)
+    return Symbol()
+
+
+def attribute(device: Device, name: str) -> Value:
+    if name == "type" and device.kind in ("gpu", "cpu"):
+        return Const("cuda" if device.kind == "gpu" else "cpu")
+    # For an index this is a new symbol, since the old one's mistakes are reported where the device is made.
+    member = device.unseen.unassigned("index" if name in ("id", "device_id") else name)
+    if member.name == "index":
+        member.space = Space.LOGICAL
+    return member
+
+
+def note_comparison(t: Tracer, left: Operand, right: Operand, site: Site, *, is_membership: bool) -> None:
+    for device, other in ((left, right),) if is_membership else ((left, right), (right, left)):
+        if type(device.value) is Const:
+            continue
+        compared = [item.value for item in other.value.known] if type(other.value) is Items else [other.value]
+        texts = tuple(text for text in map(string_of, compared) if text is not None)
+        if texts and len(texts) == len(compared) and is_membership == (type(other.value) is Items):
+            are_devices = [
+                type(value) is Device and value.framework == "torch" for _, value in alternatives(device.value)
+            ]
+            if any(are_devices) or texts[0].startswith(("cpu", "cuda")):
+                t.record(DeviceComparison(site, t.now(), device, texts, all(are_devices)))
+
+
+def is_dtype(operand: Operand) -> bool:
+    value, node = operand.value, operand.site.node
+    if type(value) is External:
+        return value.qualified.startswith("torch.")
+    name = node.attr.value if type(node) is cst.Attribute else node.value if type(node) is cst.Name else ""
+    return "type" in name.lower() and "device" not in name.lower()

@@ -1,0 +1,101 @@
+"""`.to()`, `.cuda()` and their kin."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+import libcst as cst
+
+from devlint.syntax.nodes import last_name
+from devlint.syntax.sites import Site
+from devlint.tracer.facts import DiscardedMove
+from devlint.tracer.libraries import devices, tensors
+from devlint.tracer.libraries.objects import DEVICE_FIELD, Device, Move, Network, Tensor
+from devlint.tracer.logic.values import Const, Operand, Symbol, Value, alternatives, for_each, string_of
+from devlint.tracer.python.arguments import Arguments
+from devlint.tracer.python.objects import External, Instance
+
+if TYPE_CHECKING:
+    from devlint.tracer.tracer import Tracer
+
+
+_MOVES = {"to", "cuda", "cpu", "type_as"}
+_STATE_NAME = re.compile(r"(?:state_dict|weights)$")
+_DEVICE_LIKE = re.compile(r"(?i)cuda|gpu|^[\d,]+$")
+
+
+def move(t: Tracer, receiver: Operand, name: str, arguments: Arguments) -> Value | None:
+    """On a tensor, on a network, or on something that may be either."""
+    if name not in _MOVES or not all(_can_move(t, value, name) for _, value in alternatives(receiver.value)):
+        return None
+    device = _destination(t, receiver, name, arguments)
+    if device is None:
+        return receiver.value
+    moved = Move(arguments.site, t.path)
+
+    def moved_one(value: Value) -> Value:
+        if isinstance(value, Instance):
+            if isinstance(value, Network):
+                value.is_registered = True
+            t.store.assign(value, DEVICE_FIELD, device)
+            return value
+        if type(value) is Const:
+            return value
+        tensor = tensors.as_tensor(t, value) or (
+            Tensor(Device(None)) if _looks_like_tensor(value, receiver.site) else None
+        )
+        if tensor is None or not tensor.is_certain:
+            original = tensor.stands_for if tensor else value
+            if type(original) is Symbol:
+                t.store.assign(original, DEVICE_FIELD, device)
+            return Tensor(device, is_certain=name == "type_as", move=moved, stands_for=original)
+        is_kept_somewhere = isinstance(receiver.site.node, cst.Name | cst.Attribute | cst.Subscript)
+        if arguments.is_discarded and name != "type_as" and is_kept_somewhere:
+            t.record(DiscardedMove(arguments.site, t.now(), tensor))
+        is_lost = tensor.is_parameter and tensor.made_without_device is not None and name in ("to", "cuda")
+        lost_at = arguments.site if is_lost and _may_be_gpu(device) else None
+        return Tensor(device, move=moved, may_be_scalar=tensor.may_be_scalar, moved_parameter=lost_at)
+
+    return for_each(receiver.value, moved_one)
+
+
+def _looks_like_tensor(value: Value, site: Site) -> bool:
+    """Of the things that have a shape, or that a state dict holds, only tensors can be moved."""
+    is_entry = type(site.node) is cst.Subscript and _STATE_NAME.search(last_name(site.node.value)) is not None
+    return isinstance(value, Symbol) and (value.has_shape or is_entry)
+
+
+def _can_move(t: Tracer, value: Value, name: str) -> bool:
+    if type(value) is External:
+        return not t.importer.is_library(value.qualified)
+    return not isinstance(value, Instance) or isinstance(value, Network) or value.unassigned(name) is None
+
+
+def _may_be_gpu(device: Value) -> bool:
+    return any(type(option) is Device and option.kind in ("gpu", None) for _, option in alternatives(device))
+
+
+def _destination(t: Tracer, receiver: Operand, name: str, arguments: Arguments) -> Value | None:
+    """None where the call changes only the type."""
+    argument = arguments.get(0, "device", "other")
+    if name == "cpu":
+        return devices.CPU
+    if name != "cuda":
+        if argument is None or devices.is_dtype(argument):
+            return Device(None) if arguments.is_open else None
+        like = tensors.as_tensor(t, argument.value)
+        if like is not None or name == "type_as":
+            return like.device if like else Device(None)
+        # Other libraries have a `to` of their own, for units or for devices spelt in other ways.
+        text, is_known = string_of(argument.value), isinstance(receiver.value, Network | Tensor)
+        is_torch = "torch" in t.importer.libraries and "paddle" not in t.importer.libraries
+        if (
+            text is not None
+            and not is_known
+            and not (text.startswith("cuda") or (is_torch and _DEVICE_LIKE.search(text)))
+        ):
+            return devices.CPU if text == "cpu" else Device(None)
+        if type(argument.value) is Const and text is None and not is_known and not is_torch:
+            return Device(None)
+    return devices.use(t, t.known.apis[f"torch.Tensor.{name}"], argument, arguments.site, receiver.value)

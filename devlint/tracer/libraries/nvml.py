@@ -1,0 +1,34 @@
+"""NVML and the tools built on it, which number GPUs physically."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from devlint.knowledge import Api
+from devlint.syntax.sites import Site
+from devlint.tracer.facts import NvmlQuery
+from devlint.tracer.logic.values import Operand, Symbol, Value, alternatives
+from devlint.tracer.python.arguments import Arguments
+
+if TYPE_CHECKING:
+    from devlint.tracer.tracer import Tracer
+
+
+def query(t: Tracer, index: Value, site: Site) -> None:
+    options = alternatives(t.narrow(index))
+    for guard, value in options:
+        if isinstance(value, Symbol):
+            t.record(NvmlQuery(site, t.now(guard), value))
+
+
+def get_handle(t: Tracer, api: Api, arguments: Arguments) -> Value:
+    query(t, arguments.value(0, "index") or Symbol(), arguments.site)
+    return Symbol()
+
+
+def pick(t: Tracer, container: Value, index: Operand, site: Site) -> Value | None:
+    """A row of a table that has one for each physical GPU."""
+    if not (isinstance(container, Symbol) and container.origin and container.origin.kind == "gpu-table"):
+        return None
+    query(t, index.value, site)
+    return Symbol()

@@ -1,0 +1,1 @@
+"""Unknown values, the conditions on them, and the state that branches change."""

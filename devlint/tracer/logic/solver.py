@@ -1,0 +1,148 @@
+"""Answers "can this line run when ...?" Where it cannot tell, the answer is no, for unknown means silent."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import cache
+
+from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition, Junction, PathCondition, Test, all_of, any_of
+from devlint.tracer.logic.values import Symbol
+
+_MOST_GUESSES = 60
+_MOST_EXPANSIONS = 12
+
+
+def is_feasible(path: PathCondition) -> bool:
+    if path.is_feasible is None:
+        path.is_feasible = satisfiable(path.conditions)
+    return path.is_feasible
+
+
+def satisfiable_in_full(given: Iterable[Condition], *, if_unsure: bool) -> bool:
+    """With abbreviations written out. That is slow, so it is asked only of findings."""
+    conditions = list(given)
+    seen: set[Symbol] = set()
+    for condition in conditions:
+        for test in condition.tests():
+            full = test.subject.abbreviates
+            if full is not None and test.subject not in seen and len(seen) < _MOST_EXPANSIONS:
+                seen.add(test.subject)
+                name = test if test.holds else test.negation
+                conditions += [any_of((name.negation, full)), any_of((name, full.negation))]
+    guesses = [_MOST_GUESSES]
+    return _search(conditions, {}, guesses) or (if_unsure and guesses[0] <= 0)
+
+
+def satisfiable(conditions: Iterable[Condition]) -> bool:
+    return _search(list(conditions), {}, [_MOST_GUESSES])
+
+
+def possible_with(conditions: Iterable[Condition], subject: Symbol, value: object) -> bool:
+    """Can conditions that are satisfiable hold with this value? A test of it that cannot be followed says no."""
+
+    @_through_abbreviations
+    def outcome(test: Test) -> bool | None:
+        if test.subject is subject:
+            return test.outcome_for(value) or False
+        return False if subject in test.about else None
+
+    conditions = list(conditions)
+    affected = [_settled(condition, outcome) for condition in conditions if subject in condition.about]
+    return not affected or satisfiable([*affected, *(other for other in conditions if subject not in other.about)])
+
+
+def holds_whatever_switches(
+    given: Iterable[Condition], conditions: Iterable[Condition], names_switch: Callable[[str], object]
+) -> bool:
+    """Can the conditions hold along with those given, whatever the switches that those leave open are set to?
+
+    Two flags with names such as `use_gpu` and `distributed` are often tied by code that the tracer cannot see.
+    """
+    given = list(given)
+    decided = {test.subject for condition in given for test in condition.tests()}
+
+    @_through_abbreviations
+    def outcome(test: Test) -> bool | None:
+        return False if test.subject not in decided and _is_switch(test, names_switch) else None
+
+    return satisfiable([*given, *(_settled(condition, outcome) for condition in conditions)])
+
+
+def implies(given: Iterable[Condition], conditions: Iterable[Condition]) -> bool:
+    return not satisfiable([*given, all_of(conditions).negation])
+
+
+def _is_switch(test: Test, names_switch: Callable[[str], object]) -> bool:
+    return any(names_switch(symbol.name) for symbol in (test.subject, *test.about))
+
+
+def _through_abbreviations(outcome: Callable[[Test], bool | None]) -> Callable[[Test], bool | None]:
+    @cache
+    def looking_behind(test: Test) -> bool | None:
+        full = test.subject.abbreviates
+        if full is None:
+            return outcome(test)
+        return False if _settled(full if test.holds else full.negation, looking_behind) is NEVER else None
+
+    return looking_behind
+
+
+def _settled(condition: Condition, outcome: Callable[[Test], bool | None]) -> Condition:
+    if isinstance(condition, Test):
+        answer = outcome(condition)
+        return condition if answer is None else ALWAYS if answer else NEVER
+    assert isinstance(condition, Junction)
+    parts = [_settled(part, outcome) for part in condition.parts]
+    if tuple(parts) == condition.parts:
+        return condition
+    return all_of(parts) if condition.needs_all else any_of(parts)
+
+
+def _search(pending: list[Condition], chosen: dict[Symbol, tuple[Test, ...]], guesses: list[int]) -> bool:
+    choices: list[Junction] = []
+    while pending:
+        condition = pending.pop()
+        if isinstance(condition, Test):
+            tests = chosen.get(condition.subject, ())
+            if condition not in tests:
+                chosen[condition.subject] = tests = (*tests, condition)
+                if not _consistent(tests):
+                    return False
+        elif isinstance(condition, Junction) and condition.needs_all:
+            pending.extend(condition.parts)
+        elif isinstance(condition, Junction):
+            choices.append(condition)
+
+    def outcome(test: Test) -> bool | None:
+        tests = chosen.get(test.subject)
+        return None if tests is None else True if test in tests else None if _consistent((*tests, test)) else False
+
+    remaining = [condition for choice in choices if (condition := _settled(choice, outcome)) is not ALWAYS]
+    if not remaining:
+        return True
+    remaining.sort(key=lambda condition: -condition.size)
+    smallest = remaining.pop()
+    options = smallest.parts if isinstance(smallest, Junction) and not smallest.needs_all else (smallest,)
+    for option in options:
+        guesses[0] -= 1
+        if guesses[0] > 0 and _search([*remaining, option], dict(chosen), guesses):
+            return True
+    return False
+
+
+def _consistent(tests: tuple[Test, ...]) -> bool:
+    """Does some value pass all these tests of one subject?"""
+    if tests[-1].negation in tests:
+        return False
+    minimum = tests[0].subject.minimum
+    if len(tests) == 1 and minimum is None:
+        return True
+    candidates: list[object] = [0, 1, None, "", "\0"]
+    for test in tests:
+        operand = test.operand
+        candidates += [operand - 1, operand, operand + 1] if isinstance(operand, int | float) else [operand]
+    if minimum is not None:
+        candidates = [value for value in candidates if isinstance(value, int) and value >= minimum]
+    if any(test.relation == "is-below" for test in tests):
+        candidates = [value for value in candidates if isinstance(value, int | float)]
+    return any(all(test.outcome_for(value) is not False for test in tests) for value in candidates)

@@ -1,0 +1,365 @@
+"""What an expression can evaluate to: constants, unknowns with a history, strings, lists and choices among them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
+from functools import lru_cache
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition, Relation, Test, all_of, any_of
+
+if TYPE_CHECKING:
+    from devlint.syntax.sites import Site
+
+Form = Literal["int", "str", "list"]
+OriginKind = Literal["option", "variable", "mask", "call", "parameter", "input", "checkpoint", "gpu-table", "loader"]
+_MOST_ALTERNATIVES = 12
+_LARGEST_GUARD = 24
+_CONFIGURATION_NAME = re.compile(r"(?i)args?|opts?|options|cfg|config|conf|h?params|flags")
+_DEVICE_NAME = re.compile(r"cuda|gpu|cpu|device|rank|dist|ddp|parallel|world", re.IGNORECASE)
+
+
+class Space(Enum):
+    """What a number counts."""
+
+    PHYSICAL = "a physical GPU ID"
+    LOGICAL = "a logical index"
+    LOCAL_RANK = "the local rank"
+    GLOBAL_RANK = "the global rank"
+    WORKER = "a spawned worker's index"
+
+
+# By the word that the tables in `knowledge` use for what a call returns or a variable holds.
+SPACES = {
+    "logical-index": Space.LOGICAL,
+    "logical-indices": Space.LOGICAL,
+    "physical-ids": Space.PHYSICAL,
+    "local-rank": Space.LOCAL_RANK,
+    "global-rank": Space.GLOBAL_RANK,
+}
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where an unknown value entered the program. `name` is the option's, the variable's or the function's."""
+
+    kind: OriginKind
+    name: str
+    site: Site
+    fallback: Value | None = None
+    """What a variable reads as when it is not set."""
+    on_gpu: Condition = NEVER
+    """When a checkpoint is mapped to a GPU."""
+
+
+class Value:
+    __slots__ = ()
+
+
+class Operand(NamedTuple):
+    """A value and the expression that gave it."""
+
+    value: Value
+    site: Site
+
+
+class Const(Value):
+    """`site` is the literal, however the value has been converted since. A default is one that callers can change."""
+
+    __slots__ = ("is_default", "site", "value")
+
+    def __init__(self, value: object, site: Site | None = None, is_default: bool = False) -> None:
+        self.value = value
+        self.site = site
+        self.is_default = is_default
+
+    def converted(self, value: object) -> Const:
+        return Const(value, self.site, self.is_default)
+
+
+NONE = Const(None)
+
+
+class Holder(Value):
+    """A value with attributes or entries that a program can change. Changes go through the store."""
+
+    born = 0  # On the store's clock. What is born inside a branch needs no undoing.
+
+    def __init__(self) -> None:
+        self.fields: dict[Hashable, Value] = {}
+
+    def unassigned(self, key: Hashable) -> Value | None:
+        """What reading this field gives on a path that never assigned it."""
+        return None
+
+
+class Symbol(Holder):
+    """An unknown value. Interpretation the same attribute or making the same test of it twice gives the same object."""
+
+    origin: Origin | None = None
+    space: Space | None = None
+    form: Form | None = None
+    default: Value | None = None
+    minimum: int | None = None
+    depends: frozenset[Symbol] = frozenset()
+    abbreviates: Condition | None = None
+    is_setting = False
+    """A member of a configuration object."""
+    is_tensor = False
+    has_shape = False
+    counts_from_zero = False
+    # For GPU IDs, which keep their identity through splitting, joining, indexing and conversion:
+    whole: Symbol | None = None
+    picks: tuple[int, ...] = ()
+    is_entry = False
+    is_reordered = False
+    is_joined = False
+    entry_form: Form | None = None
+    _converted_from: Symbol | None = None
+
+    def __init__(self, name: str = "") -> None:
+        self.fields = {}
+        self.name = name
+        self.derived: dict[Hashable, Symbol] = {}
+        self._tests: dict[Hashable, Test] = {}
+
+    @property
+    def subject(self) -> Symbol:
+        """What a test of this value tells about: `int(rank) >= 0` is a test of `rank`."""
+        return self._converted_from or self
+
+    @property
+    def inputs(self) -> frozenset[Symbol]:
+        """Of itself and what it was computed from, the values that matter to devices."""
+        if self.depends:
+            return self.depends
+        is_known = self.origin is not None and self.origin.kind not in ("parameter", "input", "loader", "checkpoint")
+        matters = self.space is not None or self.default is not None or is_known
+        return frozenset((self.subject,)) if matters or _names_device(self.name) else self.depends
+
+    @property
+    def is_tested(self) -> bool:
+        return bool(self.subject._tests)
+
+    def test(self, relation: Relation, operand: object = None) -> Condition:
+        subject = self.subject
+        operand = operand.subject if isinstance(operand, Symbol) else operand
+        if subject.minimum is not None:
+            if relation == "is-true":
+                return subject.test("is-below", 1).negation
+            if relation == "equals" and operand == subject.minimum:
+                return subject.test("is-below", subject.minimum + 1)
+            is_under = isinstance(operand, int) and operand < subject.minimum + (relation == "is-below")
+            if is_under or operand is None:
+                return NEVER
+        if (relation, operand) not in subject._tests:
+            subject._tests[relation, operand] = Test(subject, relation, operand)
+        return subject._tests[relation, operand]
+
+    def unassigned(self, key: Hashable) -> Symbol:
+        if key not in self.derived:
+            member = self.derived[key] = Symbol(key if isinstance(key, str) else "")
+            member.is_setting = _CONFIGURATION_NAME.fullmatch(self.name) is not None
+            if self.origin is not None and self.origin.kind == "checkpoint":
+                member.origin = self.origin
+            elif key in ("type", "index"):
+                member.depends = self.inputs
+                member.space = Space.LOGICAL if key == "index" and "device" in self.name else None
+        return self.derived[key]
+
+    def computed(self, how: Hashable, *others: Value) -> Symbol:
+        """The unknown result of an operation on it."""
+        if how not in self.derived:
+            self.derived[how] = depending_on([self, *others])
+        return self.derived[how]
+
+    def converted(self, form: Form) -> Symbol:
+        if form == self.form:
+            return self
+        if ("as", form) not in self.derived:
+            twin = self.derived["as", form] = self._same_ids(form)
+            twin._converted_from = self.subject
+        return self.derived["as", form]
+
+    def read_at(self, site: Site) -> Symbol:
+        """The same value, with another place to point at."""
+        twin = self._same_ids(self.form)
+        twin._converted_from = self.subject
+        twin.origin = self.origin and replace(self.origin, site=site)
+        return twin
+
+    def without_default(self) -> Symbol:
+        twin = self._same_ids(self.form)
+        twin._converted_from, twin.entry_form = self.subject, self.entry_form
+        return twin
+
+    def reshaped(self, form: Form, *, is_reordered: bool = False) -> Symbol:
+        """The same IDs, split into a list or joined into a string."""
+        if ("reshaped", form, is_reordered) not in self.derived:
+            twin = self.derived["reshaped", form, is_reordered] = self._same_ids(form)
+            twin.is_entry, twin.entry_form = False, self.entry_form if form == "list" else None
+            twin.is_reordered |= is_reordered
+        return self.derived["reshaped", form, is_reordered]
+
+    def entry(self, position: int | None = None, form: Form | None = None) -> Symbol:
+        """One of its items: at this position, or at any."""
+        form = form or self.entry_form
+        if ("entry", position, form) not in self.derived:
+            twin = self.derived["entry", position, form] = self._same_ids(form)
+            twin.picks = self.picks if position is None else (*self.picks, position)
+            twin.is_entry = True
+        return self.derived["entry", position, form]
+
+    def shares_ids_with(self, other: Symbol) -> bool:
+        common = min(len(self.picks), len(other.picks))
+        return (self.whole or self) is (other.whole or other) and self.picks[:common] == other.picks[:common]
+
+    def _same_ids(self, form: Form | None) -> Symbol:
+        twin = Symbol(self.name)
+        twin.origin, twin.space, twin.form, twin.whole = self.origin, self.space, form, self.whole or self
+        twin.picks, twin.is_entry, twin.is_reordered = self.picks, self.is_entry, self.is_reordered
+        twin.depends = self.inputs
+        return twin
+
+
+class Flag(Value):
+    """A boolean that is true when its condition holds."""
+
+    __slots__ = ("condition",)
+
+    def __init__(self, condition: Condition) -> None:
+        self.condition = condition
+
+
+class Text(Value):
+    """A string built from literal parts and the values put between them."""
+
+    __slots__ = ("parts", "site")
+
+    def __init__(self, parts: Sequence[str | Operand], site: Site) -> None:
+        self.parts = parts
+        self.site = site
+
+
+class Items(Value):
+    """A list, tuple or set. Unless `is_exact`, `known` holds samples: there may be any number of each."""
+
+    __slots__ = ("attribute", "is_exact", "known", "length")
+
+    def __init__(
+        self, known: Sequence[Operand], is_exact: bool, length: Value | None = None, attribute: Site | None = None
+    ) -> None:
+        self.known = known
+        self.is_exact = is_exact
+        self.length = length
+        self.attribute = attribute  # The assignment that made it an attribute of a network.
+
+
+class Choice(Value):
+    """One of several values, each with the condition under which it is the one."""
+
+    __slots__ = ("options",)
+
+    def __init__(self, options: Sequence[tuple[Condition, Value]]) -> None:
+        self.options = options
+
+
+def alternatives(value: Value) -> Sequence[tuple[Condition, Value]]:
+    return value.options if type(value) is Choice else ((ALWAYS, value),)
+
+
+def is_always_constant(value: Value | None) -> bool:
+    return value is not None and all(type(option) is Const for _, option in alternatives(value))
+
+
+def choose(options: Iterable[tuple[Condition, Value]]) -> Value:
+    options = list(options)
+    if options and all(value is options[0][1] for _, value in options):
+        return options[0][1]
+    guards: dict[Hashable, tuple[list[Condition], Value]] = {}
+    for outer, option in options:
+        for inner, value in alternatives(option):
+            guard = outer if inner is ALWAYS else all_of((outer, inner))
+            if guard is not NEVER:
+                key = (type(value.value), value.value, value.is_default) if type(value) is Const else id(value)
+                guards.setdefault(key, ([], value))[0].append(guard)
+    if len(guards) == 1:
+        return next(iter(guards.values()))[1]
+    merged = [(bounded(any_of(conditions)), value) for conditions, value in guards.values()]
+    return Choice(merged) if 0 < len(merged) <= _MOST_ALTERNATIVES else depending_on([Choice(merged)])
+
+
+def one_of(values: Sequence[Value]) -> Value:
+    """Any of the values, with nothing known about which."""
+    if len(values) > _MOST_ALTERNATIVES:
+        return Symbol()
+    which = Symbol()
+    return choose((which.test("equals", position), value) for position, value in enumerate(values))
+
+
+def for_each(value: Value, operation: Callable[[Value], Value]) -> Value:
+    if type(value) is Choice:
+        return choose((guard, operation(option)) for guard, option in value.options)
+    return operation(value)
+
+
+def maybe() -> Condition:
+    return Symbol().test("is-true")
+
+
+def bounded(condition: Condition) -> Condition:
+    """An overgrown condition gets a short name, which the solver looks behind only when it must."""
+    if condition.size <= _LARGEST_GUARD:
+        return condition
+    summary = depending_on([Flag(condition)])
+    summary.abbreviates = condition
+    return summary.test("is-true")
+
+
+def depending_on(values: Iterable[Value], name: str = "") -> Symbol:
+    result = Symbol(name)
+    for value in values:
+        for guard, option in alternatives(value):
+            inputs = (
+                option.inputs
+                if isinstance(option, Symbol)
+                else option.condition.about
+                if type(option) is Flag
+                else None
+            )
+            if inputs or guard.about:
+                result.depends = result.depends.union(inputs or (), guard.about)
+    return result
+
+
+@lru_cache(maxsize=8192)
+def _names_device(name: str) -> bool:
+    return _DEVICE_NAME.search(name) is not None
+
+
+def constant(value: Value) -> Const | None:
+    """The value as a constant, if it is one or is a string built from constants."""
+    if type(value) is Const:
+        return value
+    if type(value) is not Text:
+        return None
+    words, is_default = [], False
+    for part in value.parts:
+        known = Const(part) if isinstance(part, str) else constant(part.value)
+        if known is None:
+            return None
+        words.append(str(known.value))
+        is_default |= known.is_default
+    return Const("".join(words), value.site, is_default)
+
+
+def string_of(value: Value | None) -> str | None:
+    known = None if value is None else constant(value)
+    return known.value if known is not None and isinstance(known.value, str) else None
+
+
+def integer_of(value: Value | None) -> int | None:
+    return value.value if type(value) is Const and type(value.value) is int else None

@@ -1,0 +1,238 @@
+"""Truth, comparison and arithmetic."""
+
+from __future__ import annotations
+
+import operator as python
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import libcst as cst
+
+from devlint.syntax.sites import Site
+from devlint.tracer.facts import UncalledTest
+from devlint.tracer.libraries import devices, environment, tensors
+from devlint.tracer.libraries.objects import Device, Uncalled
+from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition, all_of, any_of
+from devlint.tracer.logic.values import (
+    Const,
+    Flag,
+    Items,
+    Operand,
+    Space,
+    Symbol,
+    Text,
+    Value,
+    alternatives,
+    bounded,
+    choose,
+    constant,
+    depending_on,
+    integer_of,
+    maybe,
+)
+from devlint.tracer.python import sequences, strings
+from devlint.tracer.python.objects import Class, External, Function, Mapping
+
+if TYPE_CHECKING:
+    from devlint.tracer.tracer import Tracer
+
+_FOLDED: dict[str, Callable[[Any, Any], object]] = {
+    "Add": python.add,
+    "Subtract": python.sub,
+    "Multiply": python.mul,
+    "FloorDivide": python.floordiv,
+    "Modulo": python.mod,
+}
+_LARGEST_FOLDED = 1 << 32
+_MOST_PAIRS = 16
+
+
+def test(t: Tracer, node: cst.BaseExpression) -> Condition:
+    """The condition under which an expression is true."""
+    if type(node) is cst.UnaryOperation and type(node.operator) is cst.Not:
+        return test(t, node.expression).negation
+    if type(node) is not cst.BooleanOperation:
+        return truth(t, t.operand(node))
+    is_and, left = type(node.operator) is cst.And, test(t, node.left)
+    goes_on = left if is_and else left.negation
+    if t.path.decide(goes_on) is False:
+        return NEVER if is_and else ALWAYS
+    path, t.path = t.path, t.path.assuming(goes_on)
+    right = test(t, node.right)
+    t.path = path
+    return bounded(all_of((left, right)) if is_and else any_of((left, right)))
+
+
+def truth(t: Tracer, operand: Operand) -> Condition:
+    return holds_for(operand.value, lambda value: _truth(t, value, operand.site))
+
+
+def _truth(t: Tracer, value: Value, site: Site) -> Condition:
+    if type(value) is Flag:
+        return value.condition
+    if (known := constant(value)) is not None:
+        return _certainly(known.value)
+    if type(value) is External and value.name == "TYPE_CHECKING":
+        return NEVER
+    if isinstance(value, Symbol):
+        return value.test("is-true")
+    if type(value) is Uncalled:
+        t.record(UncalledTest(value.site, t.now(), t.known.apis[value.function.qualified], site))
+        # Go on as the author meant, so that one slip gives one finding.
+        return t.has_gpu if t.known.apis[value.function.qualified].returns == "available" else maybe()
+    if type(value) is Items:
+        return sequences.has_elements(t, Operand(value, site))
+    return ALWAYS if isinstance(value, Text | Device | Function | Class) else maybe()
+
+
+def holds_for(value: Value, question: Callable[[Value], Condition]) -> Condition:
+    answers = [(guard, question(option)) for guard, option in alternatives(value)]
+    if all(answer is answers[0][1] for _, answer in answers):
+        return answers[0][1]
+    return bounded(any_of(all_of(answer) for answer in answers))
+
+
+def _certainly(outcome: object) -> Condition:
+    return ALWAYS if outcome else NEVER
+
+
+def unknown_test(*values: Value) -> Condition:
+    return depending_on(values).test("is-true")
+
+
+def as_value(condition: Condition) -> Value:
+    return Const(condition is ALWAYS) if condition is ALWAYS or condition is NEVER else Flag(condition)
+
+
+def comparison_value(t: Tracer, node: cst.Comparison) -> Value:
+    site, left, conditions = t.site(node), t.operand(node.left), []
+    for target in node.comparisons:
+        right, kind = t.operand(target.comparator), type(target.operator)
+        if kind not in (cst.Is, cst.IsNot, cst.In, cst.NotIn) and (mask := tensors.combine(t, [left, right], site)):
+            return mask
+        if kind in (cst.Equal, cst.NotEqual, cst.In, cst.NotIn):
+            devices.note_comparison(t, left, right, site, is_membership=kind in (cst.In, cst.NotIn))
+        conditions.append(_compare(t, kind, left.value, right.value, site))
+        left = right
+    return as_value(all_of(conditions))
+
+
+def _compare(t: Tracer, kind: type, left: Value, right: Value, site: Site) -> Condition:
+    if kind in (cst.Equal, cst.Is, cst.NotEqual, cst.IsNot):
+        condition = equals(left, right)
+    elif kind in (cst.In, cst.NotIn):
+        condition = holds_for(right, lambda container: _contains(t, container, left, site))
+    else:
+        low, high = (left, right) if kind in (cst.LessThan, cst.GreaterThanEqual) else (right, left)
+        condition = holds_for(low, lambda one: holds_for(high, lambda other: _is_below(one, other)))
+    is_negated = kind in (cst.NotEqual, cst.IsNot, cst.NotIn, cst.GreaterThanEqual, cst.LessThanEqual)
+    return condition.negation if is_negated else condition
+
+
+def equals(left: Value, right: Value) -> Condition:
+    return holds_for(left, lambda one: holds_for(right, lambda other: _equals(one, other)))
+
+
+def _equals(left: Value, right: Value) -> Condition:
+    if left is right:
+        return ALWAYS
+    if constant(left) is not None:
+        left, right = right, left
+    known, also_known = constant(right), constant(left)
+    if known is not None and also_known is not None:
+        return _certainly(known.value == also_known.value)
+    if known is not None and isinstance(known.value, bool):
+        is_true = (
+            left.condition if type(left) is Flag else left.test("is-true") if isinstance(left, Symbol) else maybe()
+        )
+        return is_true if known.value else is_true.negation
+    if known is not None and isinstance(left, Symbol):
+        return NEVER if known.value is None and left.form and left.default is None else left.test("equals", known.value)
+    if known is not None and known.value is None:
+        return NEVER
+    if known is not None and type(left) is Text:
+        return maybe() if strings.can_spell(left, known.value) else NEVER
+    if known is not None and type(left) is Device and left.kind is not None:
+        # Never equal, but the author's intent keeps the branches apart. GPU108 reports the comparison.
+        return _certainly((left.kind == "cpu") == (known.value == "cpu"))
+    if type(left) is Device and type(right) is Device and "cpu" in (left.kind, right.kind) and left.kind and right.kind:
+        return _certainly(left.kind == right.kind)
+    if (item := _only_item(left)) is not None and (other_item := _only_item(right)) is not None:
+        return equals(item, other_item)  # As in `devices == [-1]`. Longer ones may be sets, which have no order.
+    if isinstance(left, External) and isinstance(right, External):
+        return _certainly(False) if left.name[:1].isupper() and right.name[:1].isupper() else maybe()
+    if isinstance(left, Symbol) and isinstance(right, Symbol):
+        return left.test("equals", right)
+    return unknown_test(*(side.unseen if type(side) is Device else side for side in (left, right)))
+
+
+def _only_item(value: Value) -> Value | None:
+    return value.known[0].value if type(value) is Items and value.is_exact and len(value.known) == 1 else None
+
+
+def _is_below(low: Value, high: Value) -> Condition:
+    low_number, high_number = integer_of(low), integer_of(high)
+    if low_number is not None and high_number is not None:
+        return _certainly(low_number < high_number)
+    if isinstance(low, Symbol) and high_number is not None:
+        return low.test("is-below", high_number)
+    if isinstance(high, Symbol) and low_number is not None:
+        return high.test("is-below", low_number + 1).negation
+    if isinstance(low, Symbol) and isinstance(high, Symbol):
+        return low.test("is-below", high)
+    return unknown_test(low, high)
+
+
+def _contains(t: Tracer, container: Value, item: Value, site: Site) -> Condition:
+    key = constant(item)
+    if environment.is_environ(container) and key is not None:
+        return environment.is_set(t, str(key.value), site)
+    if type(container) is Items and container.is_exact and container.known:
+        return bounded(any_of(equals(item, member.value) for member in container.known))
+    if type(container) is Mapping and key is not None and key.value in container.fields:
+        return container.unseen.computed(("has", key.value)).test("is-true")  # A branch may have put it there.
+    if key is not None and isinstance(key.value, str) and isinstance(container, Const | Text):
+        text = strings.outline(container)
+        if key.value in text or constant(container) is not None or key.value.isalpha():
+            return _certainly(key.value in text)
+    if isinstance(container, Symbol) and key is not None:
+        return container.computed(("has", key.value)).test("is-true")
+    return unknown_test(container, item)
+
+
+def arithmetic(t: Tracer, operator: str, left: Operand, right: Operand, site: Site) -> Value:
+    if combined := tensors.combine(t, [left, right], site):
+        return combined
+    lefts, rights = alternatives(left.value), alternatives(right.value)
+    if len(lefts) * len(rights) > _MOST_PAIRS:
+        return depending_on([left.value, right.value])
+    return choose(
+        (
+            all_of((guard, other_guard)),
+            _arithmetic(t, operator, Operand(one, left.site), Operand(other, right.site), site),
+        )
+        for guard, one in lefts
+        for other_guard, other in rights
+    )
+
+
+def _arithmetic(t: Tracer, operator: str, left: Operand, right: Operand, site: Site) -> Value:
+    one, other = left.value, right.value
+    numbers = integer_of(one), integer_of(other)
+    if numbers[0] is not None and numbers[1] and operator in _FOLDED and abs(numbers[0] * numbers[1]) < _LARGEST_FOLDED:
+        is_default = any(type(side) is Const and side.is_default for side in (one, other))
+        return Const(_FOLDED[operator](*numbers), site, is_default)
+    if operator == "Add" and (strings.is_string(one) or strings.is_string(other)):
+        return strings.built([left, right], site)
+    if operator == "Modulo" and type(one) is Const and isinstance(one.value, str):
+        return strings.percent_formatted(one.value, right, site)
+    if operator == "Add" and type(one) is Items:
+        return sequences.extended(t, one, right)
+    if operator == "Multiply" and type(one) is Items:
+        return Items(one.known, is_exact=False)
+    if operator in ("BitAnd", "BitOr") and type(one) is Flag and type(other) is Flag:
+        return as_value((all_of if operator == "BitAnd" else any_of)((one.condition, other.condition)))
+    result = depending_on([one, other])
+    if operator == "Modulo" and other is t.gpu_count:
+        result.space, result.form = Space.LOGICAL, "int"
+    return result

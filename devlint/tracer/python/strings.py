@@ -1,0 +1,225 @@
+"""Strings, however they are built and taken apart."""
+
+from __future__ import annotations
+
+import re
+import string
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import libcst as cst
+
+from devlint.knowledge import UNKNOWN_PART
+from devlint.syntax.nodes import unescaped
+from devlint.syntax.sites import Site
+from devlint.tracer.logic.values import (
+    Const,
+    Items,
+    Operand,
+    Symbol,
+    Text,
+    Value,
+    alternatives,
+    constant,
+    depending_on,
+    for_each,
+    string_of,
+)
+from devlint.tracer.python.arguments import Arguments
+from devlint.tracer.python.objects import Mapping
+
+if TYPE_CHECKING:
+    from devlint.tracer.tracer import Tracer
+
+_MOST_PARTS = 24
+_LONGEST = 2000
+_PERCENT_FIELD = re.compile(r"%(?:\(\w+\))?[-#0 +]*\d*(?:\.\d+)?[a-zA-Z%]")
+_TIDYING = {"strip", "lstrip", "rstrip", "lower", "upper", "replace", "decode", "removeprefix", "removesuffix"}
+_QUESTIONS = {"startswith", "endswith", "isdigit", "isnumeric", "isdecimal", "count", "find"}
+
+
+def is_string(value: Value) -> bool:
+    return type(value) is Text or (type(value) is Const and isinstance(value.value, str))
+
+
+def built(parts: Sequence[str | Operand], site: Site) -> Value:
+    flat: list[str | Operand] = []
+    for part in parts:
+        if isinstance(part, str):
+            flat += [part] if part else []
+        elif type(part.value) is Text:
+            flat += part.value.parts
+        else:
+            flat.append(part)
+    return Text(flat, site) if len(flat) <= _MOST_PARTS else Symbol().converted("str")
+
+
+def outline(value: Value) -> str:
+    """Its text, with a mark for each unknown part."""
+    if type(value) is Text:
+        return "".join(part if isinstance(part, str) else outline(part.value) for part in value.parts)
+    return str(value.value) if type(value) is Const else UNKNOWN_PART
+
+
+def can_spell(text: Text, other: object) -> bool:
+    pattern = ".*".join(map(re.escape, re.split(f"{UNKNOWN_PART}+", outline(text))[:3]))
+    return isinstance(other, str) and re.match(pattern, other[:_LONGEST]) is not None
+
+
+def as_string(value: Value, site: Site) -> Value:
+    """`str(value)`."""
+    if type(value) is Const:
+        return value if isinstance(value.value, str) else value.converted(str(value.value))
+    if isinstance(value, Symbol) and value.form != "list":
+        return converted(value, "str")
+    return value if type(value) is Text else Text([Operand(value, site)], site)
+
+
+def as_integer(value: Value) -> Value:
+    """`int(value)`."""
+    known = constant(value)
+    if known is not None and re.fullmatch(r"\s*-?[0-9]{1,18}\s*", str(known.value)):
+        return known.converted(int(str(known.value)))
+    return converted(value if isinstance(value, Symbol) else depending_on([value]), "int")
+
+
+def converted(symbol: Symbol, form: str) -> Symbol:
+    twin = symbol.converted("int" if form == "int" else "str")
+    if twin is symbol.subject and form == "str" and _has_other_default(symbol):
+        twin = symbol.without_default()  # argparse converts what is passed, but not a default such as 0 or None.
+    if symbol.default is not None and twin.default is None:
+        twin.default = symbol.default  # Read through `outcomes`, which converts it.
+    return twin
+
+
+def _has_other_default(symbol: Symbol) -> bool:
+    defaults = alternatives(symbol.default) if symbol.default is not None else ()
+    return any(type(default) is Const and not isinstance(default.value, str) for _, default in defaults)
+
+
+def formatted(t: Tracer, node: cst.FormattedString) -> Value:
+    parts: list[str | Operand] = []
+    for part in node.parts:
+        if type(part) is cst.FormattedStringText:
+            parts.append(unescaped(part.value, node.prefix).replace("{{", "{").replace("}}", "}"))
+        elif type(part) is cst.FormattedStringExpression:
+            operand = t.operand(part.expression)
+            specification = [getattr(piece, "value", None) for piece in part.format_spec or ()]
+            is_plain = specification in ([], ["d"], ["s"]) and part.conversion in (None, "s") and part.equal is None
+            parts.append(operand if is_plain else Operand(Symbol(), operand.site))
+    return built(parts, t.site(node))
+
+
+def concatenated(t: Tracer, node: cst.ConcatenatedString) -> Value:
+    pieces: list[Operand] = []
+    rest: cst.BaseExpression = node
+    while type(rest) is cst.ConcatenatedString:
+        pieces.append(t.operand(rest.left))
+        rest = rest.right
+    text = built([*pieces, t.operand(rest)], t.site(node))
+    return constant(text) or text if all(type(piece.value) is Const for piece in pieces) else text
+
+
+def percent_formatted(template: str, supplied: Operand, site: Site) -> Value:
+    value = supplied.value
+    operands = list(value.known) if type(value) is Items and value.is_exact else [supplied]
+    parts: list[str | Operand] = []
+    cursor = 0
+    for field in _PERCENT_FIELD.finditer(template):
+        parts.append(template[cursor : field.start()])
+        cursor = field.end()
+        if field[0] == "%%":
+            parts.append("%")
+        elif type(value) is Mapping and (key := field[0][2:].partition(")")[0]) in value.fields:
+            parts.append(Operand(value.fields[key], value.sites.get(key, site)))
+        else:
+            operand = operands.pop(0) if operands else None
+            parts.append(operand if operand and field[0] in ("%s", "%d", "%i") else Operand(Symbol(), site))
+    return built([*parts, template[cursor:]], site)
+
+
+def _brace_formatted(template: str, arguments: Arguments) -> Value:
+    parts: list[str | Operand] = []
+    automatic = 0
+    try:
+        fields = list(string.Formatter().parse(template))
+    except ValueError:
+        return Symbol()
+    for literal, name, specification, conversion in fields:
+        parts.append(literal)
+        if name is not None:
+            operand = arguments.get(int(name[:9]) if name.isdecimal() else None if name else automatic, name)
+            automatic += not name
+            is_plain = specification in ("", "d", "s") and conversion in (None, "s")
+            parts.append(operand if operand and is_plain else Operand(Symbol(), arguments.site))
+    return built(parts, arguments.site)
+
+
+def _joined(separator: str, items: Value, site: Site) -> Value:
+    if type(items) is Items and items.is_exact:
+        return built([part for item in items.known for part in (separator, item)][1:], site)
+    sample = items.known[0].value if type(items) is Items and len(items.known) == 1 else items
+    if (
+        type(items) is Items
+        and type(sample) is Text
+        and len(sample.parts) == 1
+        and isinstance(sample.parts[0], Operand)
+    ):
+        sample = sample.parts[0].value
+    symbols = [option for _, option in alternatives(sample) if isinstance(option, Symbol)]
+    if not symbols or separator.strip() != ",":
+        return Symbol().converted("str")
+    joined = symbols[0].reshaped("str")
+    joined.is_joined = True
+    return joined
+
+
+def call_method(receiver: Value, name: str, arguments: Arguments) -> Value | None:
+    """A method of a string, or of an unknown value that it shows to be one."""
+    known = constant(receiver)
+    if known is not None and isinstance(known.value, str):
+        return _constant_method(known, known.value, name, arguments)
+    if type(receiver) is Text:
+        if name == "startswith" and (prefix := string_of(arguments.first)) is not None:
+            head = outline(receiver).partition(UNKNOWN_PART)[0]
+            if len(head) >= len(prefix) or not prefix.startswith(head):
+                return Const(head.startswith(prefix))
+        return receiver if name in ("strip", "lower") and not arguments.operands else Symbol()
+    if not isinstance(receiver, Symbol):
+        return None
+    if receiver.origin is not None and receiver.origin.kind == "gpu-table":
+        return receiver
+    if name == "split" and (string_of(arguments.first) or "").strip() == ",":
+        entries = receiver.reshaped("list")
+        entries.entry_form = "str"
+        return entries
+    if name == "pop" and receiver.form == "list":
+        return receiver.reshaped("list", is_reordered=True).entry()
+    if name in _TIDYING:
+        return _tidied(receiver)
+    if name in _QUESTIONS:
+        return receiver.computed((name, string_of(arguments.first)))
+    return None
+
+
+def _tidied(text: Symbol) -> Symbol:
+    """The same IDs. The default is left behind, for it may not survive the change."""
+    return text.entry(form="str") if text.is_entry else text.reshaped("str")
+
+
+def _constant_method(known: Const, text: str, name: str, arguments: Arguments) -> Value:
+    if name == "format":
+        return _brace_formatted(text, arguments)
+    if name == "join":
+        return for_each(arguments.first, lambda items: _joined(text, items, arguments.site))
+    words = [word for word in map(string_of, arguments.values) if word is not None and len(word) < _MOST_PARTS]
+    if len(words) != len(arguments.values) or len(text) > _LONGEST or name not in _TIDYING | _QUESTIONS | {"split"}:
+        return Symbol()
+    try:
+        result = getattr(text, name)(*words)
+    except (AttributeError, TypeError, ValueError):
+        return Symbol()
+    if isinstance(result, list):
+        items = [Operand(known.converted(piece), arguments.site) for piece in result[:_MOST_PARTS]]
+        return Items(items, is_exact=len(items) == len(result))
+    return known.converted(result)

@@ -1,0 +1,118 @@
+"""The facts of one trace, and the questions that rules ask of them."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+import libcst as cst
+
+from devlint.knowledge import Knowledge, knowledge
+from devlint.preconditions import code_of
+from devlint.sources.source import Source
+from devlint.syntax.parsing import Definition
+from devlint.syntax.sites import Site
+from devlint.tracer.facts import Context, Fact, Milestone
+from devlint.tracer.logic import solver
+from devlint.tracer.logic.conditions import Condition
+from devlint.tracer.logic.values import Symbol
+
+Kind = TypeVar("Kind", bound=Fact)
+
+
+@dataclass
+class Trace:
+    source: Source
+    facts: Sequence[Fact]
+    known: Knowledge = field(default_factory=knowledge)
+    gpu_count: Symbol = field(default_factory=Symbol)
+    libraries: frozenset[str] = frozenset()
+    sources: Sequence[Source] = ()
+    """The project modules that the file imports, as far as they were looked at, and itself."""
+    entered: frozenset[Definition] = frozenset()
+    is_inert_import: Callable[[cst.CSTNode], bool] = lambda statement: False
+    reports_e402: Callable[[Path], bool] = lambda path: False
+    _live: dict[type, list[Fact]] = field(default_factory=dict)
+
+    @cached_property
+    def _by_kind(self) -> dict[type, list[Fact]]:
+        by_kind: dict[type, list[Fact]] = {}
+        for fact in sorted(self.facts, key=lambda fact: fact.when.order):
+            by_kind.setdefault(type(fact), []).append(fact)
+        return by_kind
+
+    def including_unreachable(self, kind: type[Kind]) -> list[Kind]:
+        """In order, with those in branches that today's constants rule out."""
+        return self._by_kind.get(kind, [])  # type: ignore[return-value]
+
+    def of(self, kind: type[Kind]) -> list[Kind]:
+        """Those that can happen, in order."""
+        if kind not in self._live:
+            facts = self.including_unreachable(kind)
+            self._live[kind] = [
+                fact for fact in facts if not fact.when.is_unreachable and solver.is_feasible(fact.when.path)
+            ]
+        return self._live[kind]  # type: ignore[return-value]
+
+    def at(self, site: Site) -> list[Fact]:
+        return self._by_site.get(site, [])
+
+    @cached_property
+    def _by_site(self) -> dict[object, list[Fact]]:
+        index: dict[object, list[Fact]] = {}
+        for fact in self.facts:
+            index.setdefault(fact.site, []).append(fact)
+        return index
+
+    def before(self, fact: Fact, kind: type[Kind]) -> Iterator[Kind]:
+        return (earlier for earlier in self._up_to(fact.when.context, kind) if precedes(earlier, fact))
+
+    def after(self, fact: Fact, kind: type[Kind]) -> Iterator[Kind]:
+        later = self._by_run.get((kind, fact.when.context, True), ())
+        return (other for other in later if isinstance(other, kind) and precedes(fact, other))
+
+    def milestone_before(self, fact: Fact, names: Sequence[str]) -> Milestone | None:
+        milestones = self._up_to(fact.when.context, Milestone)
+        return next((passed for passed in milestones if passed.name in names and precedes(passed, fact)), None)
+
+    @cached_property
+    def _by_run(self) -> dict[tuple[type, Context, bool], list[Fact]]:
+        """Under True, with the facts of the runs that continue it. A long file has many runs, and they never meet."""
+        index: dict[tuple[type, Context, bool], list[Fact]] = {}
+        for kind, facts in self._by_kind.items():
+            for fact in (fact for fact in facts if not fact.when.is_unreachable):
+                index.setdefault((kind, fact.when.context, False), []).append(fact)
+                for run in fact.when.context.lineage():
+                    index.setdefault((kind, run, True), []).append(fact)
+        return index
+
+    def _up_to(self, last: Context, kind: type[Kind]) -> Iterator[Kind]:
+        lists = (self._by_run.get((kind, run, False), ()) for run in last.lineage())
+        return (fact for fact in heapq.merge(*lists, key=lambda fact: fact.when.order) if isinstance(fact, kind))
+
+    @property
+    def has_gpu(self) -> Condition:
+        return self.gpu_count.test("is-true")
+
+    def can_run_with(self, fact: Fact, *, gpus: int) -> bool:
+        """False as well where the count was tested in a way that cannot be followed."""
+        return solver.possible_with(fact.when.path.conditions, self.gpu_count, gpus)
+
+    def mentions(self, *words: str) -> bool:
+        """Whether the code of the file or of its imports holds one of the words, traced or not."""
+        texts = (source.python for source in self.sources if any(word in source.python for word in words))
+        return any(word in code for code in map(code_of, texts) for word in words)
+
+
+def precedes(earlier: Fact, later: Fact) -> bool:
+    """Whether one process can do both, in this order."""
+    is_ordered = earlier.when.order < later.when.order and later.when.context.continues(earlier.when.context)
+    return is_ordered and coincide(earlier, later)
+
+
+def coincide(one: Fact, other: Fact) -> bool:
+    return solver.satisfiable([*one.when.path.conditions, *other.when.path.conditions])
