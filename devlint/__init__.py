@@ -4,8 +4,8 @@
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from devlint.api import fix_source, lint_paths, lint_source
+    from devlint.errors import SettingsError
     from devlint.findings import Edit, Finding, Fix, Position, Related, Span
-    from devlint.settings import SettingsError
     from devlint.version import VERSION as __version__
 
 __all__ = [

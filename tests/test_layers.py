@@ -7,7 +7,7 @@ from scratch_project import REPOSITORY
 
 # From the bottom up. A part may import those on its own line and on the lines above it.
 LAYERS = [
-    {"version", "findings", "probe"},
+    {"version", "errors", "findings", "probe"},
     {"jobs"},
     {"sources"},
     {"preconditions", "knowledge"},

@@ -13,7 +13,7 @@ from fnmatch import fnmatch
 from functools import lru_cache
 from pathlib import Path
 
-from devlint.settings import SettingsError
+from devlint.errors import SettingsError
 from devlint.settings.toml import read_table
 
 _CODE = "E402"

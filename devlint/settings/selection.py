@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from devlint.settings import SettingsError
+from devlint.errors import SettingsError, suggestion
 
 UNREADABLE = "GPU001"
 _ALL = "ALL"
@@ -49,16 +49,3 @@ def _prefix_of(selector: str, where: str) -> str:
         if selector.startswith("GPU") and code.startswith(selector):
             return selector
     raise SettingsError(f"{where}: unknown rule {selector!r}.{suggestion(selector, [*known, *known.values(), _ALL])}")
-
-
-def suggestion(word: str, choices: Iterable[str]) -> str:
-    """A sentence that names the nearest choice, with a space before it, or nothing if none is near."""
-    from difflib import SequenceMatcher
-
-    def likeness(choice: str) -> tuple[float, int]:
-        ours, theirs = word.lower(), choice.lower()
-        in_place = sum(one == other for one, other in zip(ours, theirs, strict=False))
-        return SequenceMatcher(None, ours, theirs).ratio(), in_place
-
-    nearest = max(choices, key=likeness)
-    return f" Did you mean {nearest!r}?" if likeness(nearest)[0] >= 0.5 else ""

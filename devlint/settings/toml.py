@@ -2,29 +2,22 @@
 
 from __future__ import annotations
 
-import os
 import re
-import sys
 from pathlib import Path
 
-from devlint.settings import SettingsError
+from devlint.errors import SettingsError
+from devlint.sources.toml import Table, decode_toml, file_content, parse_toml
 
-Table = dict[str, object]
+__all__ = ["Table", "parse_toml", "read_table"]
 
 
 def read_table(path: Path, tool: str | None = None) -> Table | None:
     """The whole file, or its `[tool.<tool>]`. None if there is no such file or table."""
-    try:
-        data = path.read_bytes() if os.path.isfile(path) else None
-    except OSError as error:
-        raise SettingsError(f"{path}: {error.strerror}") from None
+    data = file_content(path)
     # Another tool's broken pyproject.toml, a template for one, is not ours to complain of; and the parser loads slowly.
     if data is None or (tool and not _may_hold(data, tool)):
         return None
-    try:
-        table = parse_toml(data.decode("utf-8-sig"), str(path))
-    except UnicodeDecodeError as error:
-        raise SettingsError(f"{path}: not UTF-8 text: {error.reason} at byte {error.start}") from None
+    table = decode_toml(data, str(path))
     if tool is None:
         return table
     tools = table.get("tool")
@@ -37,15 +30,3 @@ def read_table(path: Path, tool: str | None = None) -> Table | None:
 def _may_hold(data: bytes, tool: str) -> bool:
     name = tool.encode()
     return name in data and re.search(name + rb"""["']?\s*[\].=]""", data) is not None
-
-
-def parse_toml(text: str, where: str) -> Table:
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
-
-    try:
-        return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise SettingsError(f"{where}: not valid TOML: {error}") from None
