@@ -8,11 +8,22 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from devlint.errors import SettingsError, suggestion
 from devlint.findings import Severity
-from devlint.settings import SettingsError
-from devlint.settings.selection import Selection, prefixes_of, suggestion
+from devlint.settings.selection import Selection, prefixes_of
 
-KEYS = ("select", "extend-select", "ignore", "per-file-ignores", "exclude", "extend-exclude", "fail-on", "baseline")
+KEYS = (
+    "select",
+    "extend-select",
+    "ignore",
+    "per-file-ignores",
+    "exclude",
+    "extend-exclude",
+    "fail-on",
+    "baseline",
+    "src",
+    "knowledge",
+)
 
 
 class Layer(NamedTuple):
@@ -25,6 +36,8 @@ class Layer(NamedTuple):
     extend_exclude: tuple[str, ...] = ()
     fail_on: Severity | None = None
     baseline: Path | None = None
+    src: tuple[Path, ...] | None = None
+    knowledge: tuple[Path, ...] | None = None
 
 
 def read_layer(table: Mapping[str, object], root: Path, name_of: Callable[[str], str]) -> Layer:
@@ -47,6 +60,8 @@ def read_layer(table: Mapping[str, object], root: Path, name_of: Callable[[str],
         patterns("extend-exclude"),
         _severity(table.get("fail-on"), name_of("fail-on")),
         _file(table.get("baseline"), root, name_of("baseline")),
+        _folders(table.get("src"), root, name_of("src")),
+        _existing_files(table.get("knowledge"), root, name_of("knowledge")),
     )
 
 
@@ -89,6 +104,39 @@ def _file(value: object, root: Path, where: str) -> Path | None:
     if not isinstance(value, str) or not value or "\0" in value:
         raise SettingsError(f"{where}: expected the name of a file, not {value!r}")
     return Path(os.path.abspath(root / value))
+
+
+def _existing_files(value: object, root: Path, where: str) -> tuple[Path, ...] | None:
+    if value is None:
+        return None
+    files = []
+    for name in _strings(value, where):
+        if not os.path.isfile(root / name):
+            raise SettingsError(f"{where}: {name!r} is not a file (looked in {root})")
+        files.append(Path(os.path.abspath(root / name)))
+    return tuple(dict.fromkeys(files))
+
+
+def _folders(value: object, root: Path, where: str) -> tuple[Path, ...] | None:
+    if value is None:
+        return None
+    folders = []
+    for pattern in _strings(value, where):
+        # A folder's own name may hold brackets.
+        names = [pattern] if os.path.isdir(root / pattern) else _matching_folders(pattern, root)
+        if not names:
+            raise SettingsError(f"{where}: no folder matches {pattern!r} (looked in {root})")
+        folders += [Path(os.path.abspath(root / name)) for name in names]
+    return tuple(dict.fromkeys(folders))
+
+
+def _matching_folders(pattern: str, root: Path) -> list[str]:
+    from glob import glob
+
+    if "\0" in pattern:
+        return []
+    names = (name for each in expanded(pattern) for name in sorted(glob(each, root_dir=root, recursive=True)))
+    return [name for name in names if os.path.isdir(root / name)]
 
 
 def expanded(pattern: str) -> list[str]:

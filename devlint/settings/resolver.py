@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+from devlint.errors import SettingsError
 from devlint.findings import Finding, Severity
-from devlint.settings import SettingsError
 from devlint.settings.layer import Layer, expanded, read_layer
 from devlint.settings.toml import Table, read_table
 from devlint.sources.discovery import DEFAULT_EXCLUDES, Exclusions, is_force_excluded
@@ -27,6 +27,10 @@ class Settings:
         self.root = layers[0].root
         self.fail_on: Severity = next((layer.fail_on for layer in reversed(layers) if layer.fail_on), "warning")
         self.baseline = next((layer.baseline for layer in reversed(layers) if layer.baseline), None)
+        self.src: tuple[Path, ...] = next((layer.src for layer in reversed(layers) if layer.src is not None), ())
+        self.knowledge: tuple[Path, ...] = next(
+            (layer.knowledge for layer in reversed(layers) if layer.knowledge is not None), ()
+        )
 
     def reports(self, finding: Finding, *, opt_in: bool) -> bool:
         selected = not opt_in
