@@ -46,7 +46,7 @@ class Document(NamedTuple):
         if self.source.kind == "notebook":
             return document_from_bytes(path, splice_notebook(self.data, self.source, splices))
         data = splice_bytes(self.data, self.encoding, self.source, splices)
-        text = with_line_feeds(data.removeprefix(b"\xef\xbb\xbf").decode(self.encoding))
+        text = with_line_feeds(data.removeprefix(b"\xef\xbb\xbf").decode(self.encoding, "replace"))
         return Document(data, _plain_source(path, data, text), self.encoding)
 
 
@@ -85,7 +85,7 @@ def document_from_text(path: Path, text: str) -> Document:
     data = text.encode("utf-8", "replace")
     if kind_of(path, data) != "python":
         return document_from_bytes(path, data)
-    return Document(data, script_source(path, decode_python(data, "utf-8").text))
+    return Document(data, script_source(path, decode_python(data, "utf-8-sig").text))
 
 
 def _plain_source(path: Path, data: bytes, text: str) -> Source:

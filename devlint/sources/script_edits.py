@@ -22,7 +22,7 @@ def splice_bytes(data: bytes, encoding: str, source: Source, splices: Sequence[S
 
     def byte_offset(row: int, column: int) -> int:
         offset = line_ends[row - 2].end() if row > 1 else 0
-        decoder = codecs.getincrementaldecoder(encoding)()
+        decoder = codecs.getincrementaldecoder(encoding)("replace")
         while column > 1 and offset < len(body):
             # A character takes a byte at least, so this many bytes never overshoot.
             chunk = body[offset : offset + column - 1]
@@ -39,7 +39,7 @@ def splice_bytes(data: bytes, encoding: str, source: Source, splices: Sequence[S
             pieces += [body[done : byte_offset(span.start.row, span.start.column)], content]
             done = byte_offset(span.end.row, span.end.column)
         edited = b"".join(pieces) + body[done:]
-        faithful = with_line_feeds(edited.decode(encoding)) == spliced(source.text, splices)
+        faithful = with_line_feeds(edited.decode(encoding, "replace")) == spliced(source.text, splices)
     except UnicodeError:
         faithful = False
     if not faithful:

@@ -71,16 +71,32 @@ def test_edits_that_cannot_be_made_are_refused():
     ("data", "reason"),
     [
         (b"a\n# \xe9\n", "line 2 is not valid utf-8"),
+        (codecs.BOM_UTF8 + b"a\n\n\xe9", "line 3 is not valid utf-8;"),
+        (b"# \xe9\n", "first two lines cannot be decoded"),
+        (codecs.BOM_UTF8 + b"# coding: gbk\n", "encoding problem"),
         (b"a\n# coding: latin-1\n'\xe9'", "line 3 is not valid utf-8"),
-        (b"# coding: klingon\n", "unknown encoding, klingon"),
-        (b"# coding: hex\n", "unknown encoding, hex"),
+        (b"# coding: klingon\n", "unknown encoding: klingon"),
+        (b"# coding: hex\n", "hex, which is no text encoding"),
         (b"a\r\nb\0", "line 2 holds a NUL"),
-        ("a".encode("utf-16"), "UTF-16"),
+        ("a".encode("utf-16"), "save it as UTF-8"),
     ],
 )
 def test_undecodable_files_say_why(data, reason):
     with pytest.raises(UnreadableSource, match=reason):
         document_from_bytes(PATH, data)
+
+
+def test_a_coding_comment_ends_with_its_line():
+    assert document_from_bytes(PATH, b"# a\rb\ropen(c, encoding=d)\r").encoding == "utf-8"
+
+
+def test_a_shell_script_may_hold_any_bytes_and_keeps_them():
+    document = document_from_bytes(Path("/a.sh"), b"echo caf\xe9 \xc3\xa9; A=1 b\r\n")
+    start = document.source.text.index("A=1")
+    edited = document.edited([Edit(document.source.span(start, start + 1), "B")])
+    assert edited.data == b"echo caf\xe9 \xc3\xa9; B=1 b\r\n"
+    with pytest.raises(UnreadableSource, match="save it as UTF-8"):
+        document_from_bytes(Path("/a.sh"), "A=1 b".encode("utf-16"))
 
 
 def test_text_is_not_decoded_twice():
