@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from devlint.sources.encoding import decode_utf8, with_line_feeds
 from devlint.sources.errors import UnreadableSource
+from devlint.sources.languages import is_other_language
 from devlint.sources.limits import exceeded_length
 from devlint.sources.magics import Masker
 from devlint.sources.source import Cell, Source
@@ -51,13 +52,12 @@ def code_cells(json_text: str) -> Iterator[CodeCell]:
     cells = _get(notebook, *route)
     if not isinstance(cells, list):
         raise UnreadableSource("it is JSON but not a notebook: it has no list of cells")
-    metadata = _get(notebook, "metadata")
-    if not _is_python(_get(metadata, "kernelspec", "language") or _get(metadata, "language_info", "name")):
+    if _is_in_other_language(_get(notebook, "metadata")):
         return
     for index, cell in enumerate(cells):
         if not isinstance(cell, dict):
             raise UnreadableSource(f"cell {index + 1} is not a JSON object")
-        if cell.get("cell_type") != "code" or not _is_python(_get(cell, "metadata", "vscode", "languageId")):
+        if cell.get("cell_type") != "code" or is_other_language(_get(cell, "metadata", "vscode", "languageId")):
             continue
         lines = cell.get(key) or ""
         if isinstance(lines, list) and all(isinstance(line, str) for line in lines):
@@ -89,5 +89,8 @@ def _get(value: Any, *route: str | int) -> Any:
     return value
 
 
-def _is_python(language: object) -> bool:
-    return not isinstance(language, str) or not language or "python" in language.lower()
+def _is_in_other_language(metadata: Any) -> bool:
+    kernel, language = _get(metadata, "kernelspec"), _get(metadata, "language_info")
+    return is_other_language(
+        _get(kernel, "language"), _get(language, "name"), extension=_get(language, "file_extension")
+    )

@@ -124,6 +124,28 @@ def test_other_languages_are_passed_over():
     assert source_of(sql, "a").text == "a\n"
 
 
+@pytest.mark.parametrize(
+    ("kernel", "recorded", "is_read"),
+    [
+        (None, {"name": "plaintext"}, True),
+        ("text", {"name": "unknown", "file_extension": ".txt"}, True),
+        ("my-env", {}, True),
+        ("pyspark", {"name": "scala"}, True),
+        ("Python 3", {"name": "R", "file_extension": ".r"}, True),
+        ("plaintext", {"name": "R"}, False),
+        ("julia 1.9", {}, False),
+        ("C++17", {}, False),
+        (None, {"name": "nim", "file_extension": ".nim"}, False),
+    ],
+)
+def test_only_a_real_language_counts_against_python(kernel, recorded, is_read):
+    assert bool(source_of("a", kernelspec={"language": kernel}, language_info=recorded).text) == is_read
+
+
+def test_a_plaintext_cell_is_read():
+    assert source_of({"cell_type": "code", "metadata": {"vscode": {"languageId": "plaintext"}}, "source": "a"}).text
+
+
 def test_format_3():
     data = b'{"worksheets": [{"cells": [{"cell_type": "code", "input": ["a"]}]}]}'
     assert edited(data, "a", "b") == data.replace(b'"a"', b'"b"')
