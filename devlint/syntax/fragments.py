@@ -5,31 +5,16 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import Protocol
 
 import libcst as cst
 
 from devlint.sources.source import Source
 from devlint.syntax.offsets import Layout
+from devlint.syntax.spacing import with_spaced_keywords
 
 _INDENTED_PREFIX = "if 1:\n"
-
-
-def _parse(text: str) -> cst.Module:
-    """Without libcst's check of each new node, which is meant for trees built by hand.
-
-    It takes a fifth of the time, and refuses some valid Python, such as `assert"text"`.
-    """
-    check = cst.CSTNode.__post_init__
-    cst.CSTNode.__post_init__ = _accept  # type: ignore[method-assign]
-    try:
-        return cst.parse_module(text)
-    finally:
-        cst.CSTNode.__post_init__ = check  # type: ignore[method-assign]
-
-
-def _accept(self: cst.CSTNode) -> None:
-    pass
 
 
 class ParsedFile(Protocol):
@@ -47,15 +32,20 @@ class Fragment:
     def __init__(self, file: ParsedFile, pieces: Sequence[tuple[int, str]], *, indented: bool) -> None:
         self.file = file
         self.source = file.source
-        self._text = (_INDENTED_PREFIX if indented else "") + "".join(text for _, text in pieces)
-        self._source_starts = [start for start, _ in pieces]
-        self._starts = [len(_INDENTED_PREFIX) if indented else 0]
-        for _, text in pieces[:-1]:
-            self._starts.append(self._starts[-1] + len(text))
-        self.module = _parse(self._text)
+        prefix = _INDENTED_PREFIX if indented else ""
+        try:
+            self._parse(prefix, pieces)
+        except cst.CSTValidationError:
+            self._parse(prefix, [part for start, text in pieces for part in with_spaced_keywords(start, text)])
         self.body: Sequence[cst.CSTNode] = self.module.body
         if indented:
             self.body = [*cst.ensure_type(self.module.body[0], cst.If).body.body, *self.module.body[1:]]
+
+    def _parse(self, prefix: str, pieces: Sequence[tuple[int, str]]) -> None:
+        self._text = prefix + "".join(text for _, text in pieces)
+        self._source_starts = [start for start, _ in pieces]
+        self._starts = list(accumulate((len(text) for _, text in pieces[:-1]), initial=len(prefix)))
+        self.module = cst.parse_module(self._text)
 
     @cached_property
     def layout(self) -> Layout:

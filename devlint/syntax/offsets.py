@@ -1,23 +1,38 @@
-"""Where each node of a tree lies in its text, at a fifth of the cost of libcst's metadata."""
+"""Where each node of a tree lies in its text."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cache
 from itertools import accumulate
-from typing import Any
+from typing import NamedTuple
 
 import libcst as cst
-from libcst._nodes.internal import CodegenState
+from libcst.metadata import MetadataWrapper, ParentNodeProvider, PositionProvider
+
+# What a change in libcst's private parts would raise.
+_DRIFT = (ImportError, AttributeError, TypeError, LookupError)
+_SAMPLE = "if a:\n    b((c), d=1)  # e\n"
+
+
+class _Generated(NamedTuple):
+    """A module's code in tokens, and for each node its first token and the one after its last."""
+
+    tokens: Sequence[str]
+    extents: Mapping[cst.CSTNode, tuple[int, int]]
+    parents: Mapping[cst.CSTNode, cst.CSTNode]
+
+    def code_of(self, node: cst.CSTNode) -> str:
+        return "".join(self.tokens[slice(*self.extents[node])])
 
 
 class Layout:
     """The extent and the parent of every node. An expression's extent leaves out its parentheses."""
 
     def __init__(self, module: cst.Module, text: str) -> None:
-        recorder = _Recorder(module.default_indent, module.default_newline)
-        module._codegen(recorder)
-        self.parents = recorder.parents
-        self._extents = recorder.extents
-        self._starts, self._ends = _align(recorder.tokens, text)
+        tokens, self._extents, self.parents = _generate(module)
+        self._starts, self._ends = _align(tokens, text)
 
     def extent(self, node: cst.CSTNode) -> tuple[int, int]:
         first, stop = self._extents[node]
@@ -27,45 +42,40 @@ class Layout:
         return self._starts[first], self._ends[last]
 
 
-class _Recorder(CodegenState):
-    """Notes which tokens each node generates."""
-
-    def __init__(self, indent: str, newline: str) -> None:
-        super().__init__(indent, newline)
-        self.extents: dict[cst.CSTNode, tuple[int, int]] = {}
-        self.parents: dict[cst.CSTNode, cst.CSTNode] = {}
-        self._open: list[tuple[cst.CSTNode, int]] = []
-        self._marked: list[tuple[cst.CSTNode, int, cst.CSTNode | None, cst.CSTNode | None]] = []
-
-    def before_codegen(self, node: cst.CSTNode) -> None:
-        self._open.append((node, len(self.tokens)))
-
-    def after_codegen(self, node: cst.CSTNode) -> None:
-        _, first = self._open.pop()
-        if self._open:
-            self.parents[node] = self._open[-1][0]
-        if node not in self.extents:
-            self.extents[node] = first, len(self.tokens)
-
-    def record_syntactic_position(
-        self, node: cst.CSTNode, *, start_node: cst.CSTNode | None = None, end_node: cst.CSTNode | None = None
-    ) -> Any:
-        # Its own context manager: a generator-based one would double the cost of the pass.
-        self._marked.append((node, len(self.tokens), start_node, end_node))
-        return self
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, *_: object) -> None:
-        node, first, start_node, end_node = self._marked.pop()
-        self.extents[node] = (
-            first if start_node is None else self.extents[start_node][0],
-            len(self.tokens) if end_node is None else self.extents[end_node][1],
-        )
+def _generate(module: cst.Module) -> _Generated:
+    with suppress(*_DRIFT):
+        if _recorder_agrees():
+            return _by_recorder(module)
+    return _by_metadata(module)
 
 
-def _align(tokens: list[str], text: str) -> tuple[list[int], list[int]]:
+@cache
+def _recorder_agrees() -> bool:
+    """A hook that libcst has renamed raises nothing: it is just never called."""
+    module = cst.parse_module(_SAMPLE)
+    ours, theirs = _by_recorder(module), _by_metadata(module)
+    return ours.parents == theirs.parents and all(ours.code_of(node) == theirs.code_of(node) for node in ours.parents)
+
+
+def _by_recorder(module: cst.Module) -> _Generated:
+    from devlint.syntax.recorder import record
+
+    recorder = record(module)
+    return _Generated(recorder.tokens, recorder.extents, recorder.parents)
+
+
+def _by_metadata(module: cst.Module) -> _Generated:
+    """Each character is a token."""
+    wrapper, code = MetadataWrapper(module, unsafe_skip_copy=True), module.code
+    rows = [0, *accumulate(len(line) + 1 for line in code.split("\n"))]
+    extents = {
+        node: (rows[at.start.line - 1] + at.start.column, rows[at.end.line - 1] + at.end.column)
+        for node, at in wrapper.resolve(PositionProvider).items()
+    }
+    return _Generated(code, extents, wrapper.resolve(ParentNodeProvider))
+
+
+def _align(tokens: Sequence[str], text: str) -> tuple[list[int], list[int]]:
     """The start and end of each token in the text, from which libcst drops or adds some white space."""
     if "".join(tokens) == text:
         ends = list(accumulate(map(len, tokens)))

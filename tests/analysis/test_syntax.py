@@ -1,5 +1,6 @@
 import argparse
 import inspect
+import sys
 from pathlib import Path
 
 import libcst as cst
@@ -7,6 +8,7 @@ import pytest
 from libcst.metadata import MetadataWrapper, PositionProvider
 
 from devlint.sources.document import document_from_text
+from devlint.syntax import offsets, recorder
 from devlint.syntax.fragments import Fragment
 from devlint.syntax.nodes import descendants
 from devlint.syntax.parsing import Tree, syntax_errors
@@ -49,8 +51,59 @@ def test_offsets_agree_with_libcsts_own_positions():
         "if x:\n    def f():\n        pass\nelse:\n    load(1)\n",
     ],
 )
-def test_a_node_is_found_in_the_original_text(text):
+def test_a_node_is_found_in_the_original_text(text, monkeypatch):
     assert calls_in(text) == ["load(1)"]
+    monkeypatch.setattr(offsets, "_generate", offsets._by_metadata)
+    assert calls_in(text) == ["load(1)"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'assert"if(a)"',
+        "assert-1",
+        "1if a else 2",
+        "a if 1.else.5",
+        "[0x1for-1for a in-b if~c]",
+        "[1jfor*a,b in c]",
+        "1or-1e5and~a",
+        "1in-a is-1not in...",
+        "return-1",
+        "yield-1",
+        "yield from-a",
+        'raise"a"from"b"',
+        "await...",
+        "not-a",
+        "lambda*a:0",
+        "from.import*",
+        "with'a'as[b]:pass",
+        "while-1:pass",
+        "f'if{1if a else-1}'",
+    ],
+)
+def test_a_keyword_may_touch_its_neighbour(line):
+    call = "load(1if'or'else-1)"
+    assert calls_in(f"{line}  # if(a)\ndef f():\n    {line}\n    {call}\n{call}\n") == [call, call]
+
+
+@pytest.mark.parametrize("drift", ["import", "call", "hook"])
+def test_a_change_in_libcsts_private_parts_changes_no_layout(drift, monkeypatch):
+    text = inspect.getsource(offsets) + "try:\n    pass\nexcept OSError :\n    f'{a!r:>{b}}'\n"
+    module = cst.parse_module(text)
+    offsets._recorder_agrees.cache_clear()
+    assert offsets._recorder_agrees()
+    fast = offsets.Layout(module, text)
+    if drift == "import":
+        monkeypatch.setitem(sys.modules, recorder.__name__, None)
+    elif drift == "call":
+        monkeypatch.setattr(recorder.Recorder, "before_codegen", lambda self: None)
+    else:
+        monkeypatch.delattr(recorder.Recorder, "record_syntactic_position")
+    monkeypatch.setattr(offsets, "_recorder_agrees", offsets._recorder_agrees.__wrapped__)
+    public = offsets.Layout(module, text)
+    assert public.parents == fast.parents
+    nodes = [node for node in fast.parents if isinstance(node, LOCATED)]
+    assert list(map(public.extent, nodes)) == list(map(fast.extent, nodes))
 
 
 def test_a_function_is_parsed_only_when_it_is_asked_for():
