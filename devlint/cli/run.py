@@ -12,7 +12,7 @@ from devlint.runtime.options import command_and_checker, machine_from, refuse, s
 from devlint.runtime.run.display import result_json, result_lines
 from devlint.runtime.run.launch import Job
 from devlint.runtime.run.processes import Sinks
-from devlint.runtime.run.results import Result
+from devlint.runtime.run.results import RunResult
 
 _STATUSES = {"pass": 0, "fail": 1, "inconclusive": 3}
 
@@ -34,7 +34,7 @@ def main(argv: list[str]) -> int:
     return _STATUSES[result.verdict]
 
 
-def _run(options: Namespace) -> Result:
+def _run(options: Namespace) -> RunResult:
     command, checker = command_and_checker(options)
     script_output = sys.stderr if options.output_format == "json" else sys.stdout
     job = Job(command.arguments, options.timeout, options.steps, sinks=Sinks(script_output.buffer, sys.stderr.buffer))

@@ -17,7 +17,7 @@ from devlint.runtime.machines import Machine, Setup
 from devlint.runtime.options import command_and_checker, machine_from, refuse, script_parser
 from devlint.runtime.run.display import place_name
 from devlint.runtime.run.launch import Job
-from devlint.runtime.run.results import Result
+from devlint.runtime.run.results import RunResult
 from devlint.runtime.tables import table, verdict_piece
 from devlint.runtime.verify.exposure import choose_machines
 from devlint.runtime.verify.trials import Trials
@@ -92,7 +92,7 @@ def _lint(project: Path) -> tuple[list[Finding], dict[Path, Document]]:
     return findings, documents
 
 
-def _progress(setup: Setup, fixes: int, result: Result | None) -> None:
+def _progress(setup: Setup, fixes: int, result: RunResult | None) -> None:
     state = f"with {counted(fixes, 'fix', 'fixes')}" if fixes else "as it is"
     heading = f"  {setup.machine.name} ({setup.backend}), {state}: "
     on_terminal = is_terminal(sys.stderr)
@@ -119,7 +119,7 @@ def _write(trials: Trials, fixes: list[Finding]) -> bool:
     return succeeded
 
 
-def _outcome(result: Result) -> tuple[str, str]:
+def _outcome(result: RunResult) -> tuple[str, str]:
     return verdict_piece(result.verdict, result.faults[0].kind.name if result.faults else result.obstacle or "")
 
 

@@ -10,9 +10,9 @@ from devlint.jobs import slurm
 from devlint.jobs.counts import Gpus, Setting, listed_devices
 from devlint.jobs.launchers import invocation, may_launch, program_name
 from devlint.jobs.lexer import ASSIGNMENT, ShellSyntaxError, Token
-from devlint.jobs.parser import Block, Change, Command, Node, changed_by_arithmetic, statements
+from devlint.jobs.parser import Block, ShellChange, ShellCommand, ShellNode, changed_by_arithmetic, statements
 from devlint.jobs.records import Assignment, Launch, ShellScript
-from devlint.jobs.variables import UNKNOWN, Field, Variable, Variables
+from devlint.jobs.variables import UNKNOWN, Field, ShellVariable, Variables
 
 _MASKS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 _DECLARATIONS = frozenset({"declare", "export", "local", "readonly", "typeset"})
@@ -67,11 +67,11 @@ class _Interpreter:
         self._used.update(self._unused)
         self._unused.clear()
 
-    def run(self, node: Node, variables: Variables) -> None:
+    def run(self, node: ShellNode, variables: Variables) -> None:
         match node:
-            case Command(words):
+            case ShellCommand(words):
                 self._command(words, variables)
-            case Change(names):
+            case ShellChange(names):
                 variables.forget(names)
             case Block("sequence", body):
                 for statement in body:
@@ -89,12 +89,12 @@ class _Interpreter:
                 self._functions.add(name)
                 self._set_by_functions.forget_changes(self._run_apart(body, Variables(variables, opaque=True)))
 
-    def _run_apart(self, body: list[Node], variables: Variables) -> Variables:
+    def _run_apart(self, body: list[ShellNode], variables: Variables) -> Variables:
         inner = Variables(variables)
         self.run(Block("sequence", body), inner)
         return inner
 
-    def _loop(self, body: list[Node], variables: Variables) -> None:
+    def _loop(self, body: list[ShellNode], variables: Variables) -> None:
         """A rehearsal finds what one round changes for the next."""
         programs_before, outermost = self._programs_run, not self._loop_depth
         self._loop_depth += 1
@@ -147,10 +147,10 @@ class _Interpreter:
         if not target:
             return
         name, subscript, appends = target.groups()
-        previous = variables.get(name) or Variable()
+        previous = variables.get(name) or ShellVariable()
         if subscript or word.elements is not None:
             listed = " ".join(field.text for field in variables.fields(word.elements or ()))
-            variables.set(f"{name}[@]", Variable(UNKNOWN if subscript or appends else listed))
+            variables.set(f"{name}[@]", ShellVariable(UNKNOWN if subscript or appends else listed))
             value = UNKNOWN
         else:
             head, *tail = word.parts
@@ -158,12 +158,10 @@ class _Interpreter:
         if appends:
             value = UNKNOWN
         exported = export or previous.exported
-        variables.set(name, Variable(value, exported, word.start))
+        variables.set(name, ShellVariable(value, exported, word.start))
         start = self._offset + word.start
         known = None if UNKNOWN in value else value
-        self._assignments[word.start] = Assignment(
-            name, known, start, self._offset + word.end, start + target.end(), False, exported
-        )
+        self._assignments[word.start] = Assignment(name, known, start, self._offset + word.end, False, exported)
         self._unused.append(word.start)
 
     def _declare(self, prefix: list[Token], words: list[Token], variables: Variables) -> None:
@@ -188,7 +186,7 @@ class _Interpreter:
                 variables.set(name, variable._replace(value=UNKNOWN) if re.search("[inlu]", flags) else variable)
 
     def _export(self, name: str, variables: Variables) -> None:
-        variable = variables.get(name) or Variable()
+        variable = variables.get(name) or ShellVariable()
         variables.set(name, variable._replace(exported=True))
         if variable.origin is not None:
             self._assignments[variable.origin] = replace(self._assignments[variable.origin], exported=True)
@@ -199,7 +197,7 @@ class _Interpreter:
             variables.forget([*names, *(f"{each}[@]" for each in names)])
             if name == "unset":
                 for each in names:
-                    variables.set(each, Variable())
+                    variables.set(each, ShellVariable())
         elif name == "set":
             for argument in arguments:
                 if re.fullmatch(r"[-+][a-z]+", argument) and "a" in argument:

@@ -9,11 +9,11 @@ from typing import Literal, NamedTuple
 from devlint.jobs.lexer import MAX_NESTING, ShellSyntaxError, Token, tokens
 
 
-class Command(NamedTuple):
+class ShellCommand(NamedTuple):
     words: list[Token]
 
 
-class Change(NamedTuple):
+class ShellChange(NamedTuple):
     """These variables get values that cannot be known: a loop's counter, the names in `(( ))`."""
 
     names: list[str]
@@ -23,11 +23,11 @@ class Block(NamedTuple):
     """A "branch" runs at most once, and a "loop" any number of times. A "function" has a `name`."""
 
     kind: Literal["sequence", "branch", "loop", "subshell", "function"]
-    body: list[Node]
+    body: list[ShellNode]
     name: str = ""
 
 
-Node = Command | Change | Block
+ShellNode = ShellCommand | ShellChange | Block
 
 _END = Token("operator", "", 0, 0)
 _CASE_ENDS = (";;", ";&", ";;&", "esac")
@@ -35,7 +35,7 @@ _CLOSERS = frozenset({"", "then", "elif", "else", "fi", "do", "done", "}", ")", 
 _NAME = re.compile(r"[A-Za-z_]\w*")
 
 
-def statements(text: str) -> Iterator[Node]:
+def statements(text: str) -> Iterator[ShellNode]:
     """One at a time, as a shell reads them, so that a syntax error hides only what follows it."""
     parser = _Parser(text)
     yield from parser.statements()
@@ -53,7 +53,7 @@ class _Parser:
         self._next = next(self._tokens, _END)
         self._depth = 0
 
-    def statements(self) -> Iterator[Node]:
+    def statements(self) -> Iterator[ShellNode]:
         while self._skip("\n", ";") not in _CLOSERS:
             chain = self._chain()
             yield Block("subshell", [chain]) if self._accept("&") else chain
@@ -62,10 +62,10 @@ class _Parser:
         if not self._accept(text):
             raise ShellSyntaxError
 
-    def _chain(self) -> Node:
+    def _chain(self) -> ShellNode:
         """Commands joined by `&&` share a branch, for each runs only after the one before."""
         chain = [self._pipeline()]
-        branch: list[Node] | None = None
+        branch: list[ShellNode] | None = None
         while (operator := self._next.text) in ("&&", "||"):
             self._advance()
             self._skip("\n")
@@ -77,7 +77,7 @@ class _Parser:
                 branch = None
         return Block("sequence", chain) if len(chain) > 1 else chain[0]
 
-    def _pipeline(self) -> Node:
+    def _pipeline(self) -> ShellNode:
         self._skip("!", "time")
         stages = [self._command()]
         while self._accept("|") or self._accept("|&"):
@@ -85,7 +85,7 @@ class _Parser:
             stages.append(self._command())
         return Block("sequence", [Block("subshell", [stage]) for stage in stages]) if len(stages) > 1 else stages[0]
 
-    def _command(self) -> Node:
+    def _command(self) -> ShellNode:
         self._depth += 1
         if self._depth > MAX_NESTING:
             raise ShellSyntaxError
@@ -94,9 +94,9 @@ class _Parser:
         self._depth -= 1
         return node
 
-    def _compound(self) -> Node | None:
+    def _compound(self) -> ShellNode | None:
         if self._next.kind == "arithmetic":
-            return Change(changed_by_arithmetic(self._advance().text))
+            return ShellChange(changed_by_arithmetic(self._advance().text))
         if self._accept("{"):
             return Block("sequence", self._body_until("}"))
         if self._accept("("):
@@ -113,10 +113,10 @@ class _Parser:
             return self._function(self._advance().text)
         if self._accept("[["):
             self._skip_past("]]")
-            return Change([])
+            return ShellChange([])
         return None
 
-    def _simple(self) -> Node:
+    def _simple(self) -> ShellNode:
         start, words = self._next, []
         self._skip_redirects()
         while self._next.kind == "word":
@@ -126,9 +126,9 @@ class _Parser:
             return self._function(words[0].text)
         if self._next is start or self._next.text == "(":
             raise ShellSyntaxError
-        return Command(words)
+        return ShellCommand(words)
 
-    def _if(self) -> Node:
+    def _if(self) -> ShellNode:
         nodes = self._body_until("then")
         nodes.append(Block("branch", list(self.statements())))
         while self._accept("elif"):
@@ -138,8 +138,8 @@ class _Parser:
         self.expect("fi")
         return Block("sequence", nodes)
 
-    def _for(self) -> Node:
-        counter = Change(_NAME.findall(self._advance().text))
+    def _for(self) -> ShellNode:
+        counter = ShellChange(_NAME.findall(self._advance().text))
         if self._skip("\n") == "in":
             while self._next.kind == "word":
                 self._advance()
@@ -148,11 +148,11 @@ class _Parser:
         self.expect("do")
         return Block("loop", [counter, *self._body_until("done")])
 
-    def _case(self) -> Node:
+    def _case(self) -> ShellNode:
         self._advance()
         self._skip("\n")
         self.expect("in")
-        branches: list[Node] = []
+        branches: list[ShellNode] = []
         while self._skip("\n", *_CASE_ENDS[:-1]) != "esac":
             self._skip_past(")")
             branches.append(Block("branch", list(self.statements())))
@@ -161,13 +161,13 @@ class _Parser:
         self._advance()
         return Block("sequence", branches)
 
-    def _function(self, name: str) -> Node:
+    def _function(self, name: str) -> ShellNode:
         if self._accept("("):
             self.expect(")")
         self._skip("\n")
         return Block("function", [self._command()], name)
 
-    def _body_until(self, closer: str) -> list[Node]:
+    def _body_until(self, closer: str) -> list[ShellNode]:
         body = list(self.statements())
         self.expect(closer)
         return body

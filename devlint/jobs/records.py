@@ -16,7 +16,6 @@ class Assignment:
     value: str | None
     start: int
     end: int
-    value_start: int
     used: bool
     exported: bool
 

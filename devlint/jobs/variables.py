@@ -14,7 +14,7 @@ UNKNOWN = "\0"
 _MOST_SUBSTITUTED = 1_000_000
 
 
-class Variable(NamedTuple):
+class ShellVariable(NamedTuple):
     """`origin` is the offset of the assignment that gave it its value."""
 
     value: str = UNKNOWN
@@ -33,26 +33,26 @@ class Variables:
     """A layer of changes over `outer`. Past an `opaque` layer, variables are still set but their values are unknown."""
 
     def __init__(self, outer: Variables | None = None, *, opaque: bool = False) -> None:
-        self.changes: dict[str, Variable] = {}
+        self.changes: dict[str, ShellVariable] = {}
         self.opaque = opaque
         self._outer = outer
         self._outermost: Variables = outer._outermost if outer else self
         self._substituted = 0
         self._valued: set[str] = set()
 
-    def get(self, name: str) -> Variable | None:
+    def get(self, name: str) -> ShellVariable | None:
         if name in self.changes:
             return self.changes[name]
         variable = self._outer.get(name) if self._outer else None
         return variable._replace(value=UNKNOWN) if variable and self.opaque else variable
 
-    def set(self, name: str, variable: Variable) -> None:
+    def set(self, name: str, variable: ShellVariable) -> None:
         self.changes[name] = variable
         self._valued.add(name)
 
     def forget(self, names: Iterable[str]) -> None:
         for name in names:
-            self.changes[name] = (self.get(name) or Variable())._replace(value=UNKNOWN)
+            self.changes[name] = (self.get(name) or ShellVariable())._replace(value=UNKNOWN)
 
     def forget_all(self) -> None:
         self.forget(self._valued)

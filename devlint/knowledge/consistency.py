@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from devlint.errors import SettingsError
 from devlint.knowledge.records import Knowledge
 from devlint.knowledge.schema import advice
-from devlint.knowledge.tables import Entry, TableFile
+from devlint.knowledge.tables import TableEntry, TableFile
 
 
 def check_consistency(tables: Sequence[TableFile], known: Knowledge, *, earlier: Sequence[TableFile] = ()) -> None:
@@ -48,7 +48,7 @@ def _definitions(table: TableFile, known: Knowledge) -> Iterator[tuple[str, str,
                 yield from ((f"{entry.where}: {key}", f"`{key}` of {name}", value) for name in entry.names)
 
 
-def _check_api(entry: Entry, known: Knowledge) -> None:
+def _check_api(entry: TableEntry, known: Knowledge) -> None:
     where, _, fields = entry
     if "grammar" in fields:
         _check_defined([fields["grammar"]], known.grammars, "grammar", f"{where}: grammar")
@@ -59,7 +59,7 @@ def _check_api(entry: Entry, known: Knowledge) -> None:
         _check_defined([known.canonical(fields["count"])], counters, "function that counts GPUs", f"{where}: count")
 
 
-def _check_variable(entry: Entry, known: Knowledge) -> None:
+def _check_variable(entry: TableEntry, known: Knowledge) -> None:
     for key in ("deadline", "fragile_after"):
         _check_defined(entry.fields.get(key, ()), known.milestones, "milestone", f"{entry.where}: {key}")
     # The fix for a global rank reads the local rank of the same launcher.

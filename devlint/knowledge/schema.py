@@ -8,7 +8,7 @@ from keyword import iskeyword
 from typing import Any
 
 from devlint.errors import SettingsError, suggestion
-from devlint.knowledge.tables import Entry, TableFile, device_pattern
+from devlint.knowledge.tables import TableEntry, TableFile, device_pattern
 
 ValueCheck = Callable[[Any, str], None]
 """Takes a value and its place, and raises `SettingsError`."""
@@ -51,7 +51,7 @@ def _check_keys(written: Any, keys: Mapping[str, ValueCheck], where: str, intern
         keys[key](value, f"{where}: {key}")
 
 
-def _check_api(entry: Entry, is_built_in: bool) -> None:
+def _check_api(entry: TableEntry, is_built_in: bool) -> None:
     where, names, fields = entry
     for name in names:
         _qualified_name(name.replace(".*", ".any") if is_built_in else name, f"{where}: names")
@@ -69,7 +69,7 @@ def _check_api(entry: Entry, is_built_in: bool) -> None:
         raise SettingsError(f"{where}: say what {names[0]} does, with `role`, `returns` or `reaches`")
 
 
-def _check_variable(entry: Entry) -> None:
+def _check_variable(entry: TableEntry) -> None:
     for name in entry.names:
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*\*?", name):
             raise SettingsError(f"{entry.where}: names: expected the name of an environment variable, not {name!r}")

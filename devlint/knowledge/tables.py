@@ -14,7 +14,7 @@ from devlint.sources.toml import decode_toml, file_content
 IMPORT = "import "  # The start of a milestone that needs no description.
 
 
-class Entry(NamedTuple):
+class TableEntry(NamedTuple):
     """An `[[api]]` or a `[[variable]]`. `where` is how an error refers to it."""
 
     where: str
@@ -32,22 +32,22 @@ class TableFile(NamedTuple):
     def place(self, section: str, number: int) -> str:
         return f"{self.path}: [[{section}]] {number}"
 
-    def apis(self) -> Iterator[Entry]:
+    def apis(self) -> Iterator[TableEntry]:
         for entry in self._entries("api", self.content.get("defaults", {})):
             if entry.fields.get("role"):
                 entry.fields.setdefault("grammar", "torch")
             yield entry
 
-    def variables(self) -> Iterator[Entry]:
+    def variables(self) -> Iterator[TableEntry]:
         return self._entries("variable", {})
 
-    def _entries(self, section: str, defaults: dict[str, Any]) -> Iterator[Entry]:
+    def _entries(self, section: str, defaults: dict[str, Any]) -> Iterator[TableEntry]:
         for number, written in enumerate(self.content.get(section, ()), 1):
             fields = defaults | written
             names, prefix = fields.pop("names"), fields.pop("prefix", "")
             names = names.split() if isinstance(names, str) else names
             fields |= {key: tuple(value) for key, value in fields.items() if type(value) is list}
-            yield Entry(self.place(section, number), [prefix + name for name in names], fields)
+            yield TableEntry(self.place(section, number), [prefix + name for name in names], fields)
 
 
 def read_table_file(path: Path, *, is_built_in: bool) -> TableFile:

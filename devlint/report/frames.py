@@ -17,7 +17,7 @@ _MOST_ROWS_MARKED = 4
 _MOST_ROWS_PREVIEWED = 8
 
 
-class Mark(NamedTuple):
+class Underline(NamedTuple):
     span: Span
     label: str
     symbol: str
@@ -28,10 +28,10 @@ def gutter(width: int, text: object = "") -> Piece:
     return f"{text!s:>{width}} | ", GUTTER_STYLE
 
 
-def frame(marks: Sequence[Mark], excerpts: Excerpts, width: int) -> Iterator[Line]:
+def frame(marks: Sequence[Underline], excerpts: Excerpts, width: int) -> Iterator[Line]:
     """`marks` lie in one file or cell. `width` is that of the line numbers."""
     lines = excerpts.lines(marks[0].span)
-    marks_by_row: dict[int, list[Mark]] = {}
+    marks_by_row: dict[int, list[Underline]] = {}
     for mark in marks:
         for row in _marked_rows(mark.span):
             if row <= len(lines):
@@ -52,7 +52,7 @@ def _marked_rows(span: Span) -> range:
     return range(span.start.row, min(last, span.start.row + _MOST_ROWS_MARKED - 1) + 1)
 
 
-def _marked_line(text: str, row: int, marks: list[Mark], width: int) -> Iterator[Line]:
+def _marked_line(text: str, row: int, marks: list[Underline], width: int) -> Iterator[Line]:
     shown_from = None
     for mark in marks:
         span = mark.span

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from devlint.findings import Finding
 from devlint.report.concise import SEVERITY_STYLES
-from devlint.report.frames import GUTTER_STYLE, Mark, frame, gutter, preview
+from devlint.report.frames import GUTTER_STYLE, Underline, frame, gutter, preview
 from devlint.report.places import place
 from devlint.report.text import Line, line
 from devlint.sources.excerpts import Excerpts
@@ -26,8 +26,8 @@ def _explained(finding: Finding, excerpts: Excerpts) -> Iterator[Line]:
     )
     yield line("  ", finding.message, hang=2)
 
-    marks = [Mark(step.span, step.message, "-", "cyan") for step in finding.related]
-    marks.append(Mark(finding.span, finding.label, "^", style))
+    marks = [Underline(step.span, step.message, "-", "cyan") for step in finding.related]
+    marks.append(Underline(finding.span, finding.label, "^", style))
     spans = [mark.span for mark in marks] + [edit.span for edit in (finding.fix.edits if finding.fix else ())]
     width = len(str(max(span.end.row for span in spans))) + 2
     yield from _trail(marks, excerpts, width)
@@ -40,9 +40,9 @@ def _explained(finding: Finding, excerpts: Excerpts) -> Iterator[Line]:
         yield from preview(fix, excerpts, width)
 
 
-def _trail(marks: list[Mark], excerpts: Excerpts, width: int) -> Iterator[Line]:
+def _trail(marks: list[Underline], excerpts: Excerpts, width: int) -> Iterator[Line]:
     """A frame for each file or cell, in the order of the evidence, which ends at the finding: the last mark."""
-    by_part: dict[tuple[Path, int | None], list[Mark]] = {}
+    by_part: dict[tuple[Path, int | None], list[Underline]] = {}
     for mark in marks:
         by_part.setdefault((mark.span.path, mark.span.cell), []).append(mark)
     final = marks[-1].span

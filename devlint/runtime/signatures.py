@@ -9,7 +9,7 @@ from devlint.runtime.run.events import Event
 
 
 @dataclass(frozen=True)
-class Kind:
+class FaultKind:
     """`rules` are the mistakes that can lead to it, the likeliest first."""
 
     name: str
@@ -17,8 +17,8 @@ class Kind:
     rules: tuple[str, ...]
 
 
-def _kind(name: str, summary: str, rules: str) -> Kind:
-    return Kind(name, summary, tuple(f"GPU{number}" for number in rules.split()))
+def _kind(name: str, summary: str, rules: str) -> FaultKind:
+    return FaultKind(name, summary, tuple(f"GPU{number}" for number in rules.split()))
 
 
 LOAD = _kind("checkpoint-device", "A checkpoint names a GPU that this machine lacks", "401 203")
@@ -41,7 +41,7 @@ PREFIX = _kind("wrapped-state", "A state dict's keys begin with `module.`", "403
 
 _DEVICE_LIST = r"(?:devices|gpus)(?:\([^)]*\))?\["
 # (kind, pattern in the error, pattern in the user's line or the calls that led to it). The first match wins.
-_SIGNATURES: tuple[tuple[Kind, str, str], ...] = (
+_SIGNATURES: tuple[tuple[FaultKind, str, str], ...] = (
     # PyTorch
     (LOAD, r"Attempting to deserialize object on (a )?CUDA device", ""),
     (LOAD, r"invalid device ordinal|No CUDA GPUs|no NVIDIA driver|CUDA' backend", r"torch/jit/_serialization.py:load"),
@@ -123,14 +123,14 @@ _BEYOND_VIRTUAL = re.compile(
 )
 
 
-def recognise(text: str, context: str = "") -> Kind | None:
+def recognise(text: str, context: str = "") -> FaultKind | None:
     for kind, pattern, context_pattern in _SIGNATURES:
         if re.search(pattern, text) and re.search(context_pattern, context):
             return kind
     return NO_GPU if _CPU_BUILD.search(text) else None
 
 
-def kind_of_error(error: Event) -> Kind | None:
+def kind_of_error(error: Event) -> FaultKind | None:
     return recognise(error["text"], "\n".join([error["code"], *error["calls"]]))
 
 

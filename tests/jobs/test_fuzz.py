@@ -26,7 +26,7 @@ def test_any_text_gives_records_inside_it():
         text = "".join(chance.choices(FRAGMENTS, k=chance.randint(1, 30)))
         script = read_shell(text, 7)
         for each in script.assignments:
-            assert 7 <= each.start < each.value_start <= each.end <= len(text) + 7, text
+            assert 7 <= each.start < each.end <= len(text) + 7, text
             assert text.startswith(each.name, each.start - 7), text
         for launch in script.launches:
             assert 7 <= launch.start < launch.end <= len(text) + 7, text

@@ -133,7 +133,6 @@ def test_offsets():
     script = read_shell(text[10:], 10)
     (mask,), (launch,) = script.assignments, script.launches
     assert text[mask.start : mask.end] == text[launch.gpus_start : launch.gpus_end] == f'{MASK}="0,1"'
-    assert text[mask.value_start : mask.end] == '"0,1"'
     assert text[launch.start : launch.end] == RUN
 
 

@@ -10,7 +10,13 @@ from pathlib import Path
 import pytest
 
 from devlint.cli.inspect import main
-from devlint.runtime.checkpoints.reader import Tag, UnreadableCheckpoint, Wrapper, read_checkpoint, read_open_checkpoint
+from devlint.runtime.checkpoints.reader import (
+    SavedWrapper,
+    Tag,
+    UnreadableCheckpoint,
+    read_checkpoint,
+    read_open_checkpoint,
+)
 
 ROUNDS = int(os.environ.get("DEVLINT_FUZZ_ROUNDS", "300"))
 
@@ -48,8 +54,8 @@ def test_tags_are_read_without_unpickling(saved, name):
 
 
 def test_wrappers_prefixes_and_torchscript(saved):
-    assert read_checkpoint(saved.folder / "legacy_wrapper.pt").wrappers == (Wrapper("DataParallel", (0, 1)),)
-    assert read_checkpoint(saved.folder / "ddp.pt").wrappers == (Wrapper("DistributedDataParallel", (1,)),)
+    assert read_checkpoint(saved.folder / "legacy_wrapper.pt").wrappers == (SavedWrapper("DataParallel", (0, 1)),)
+    assert read_checkpoint(saved.folder / "ddp.pt").wrappers == (SavedWrapper("DistributedDataParallel", (1,)),)
     prefixed, script = (read_checkpoint(saved.folder / name) for name in ("prefixed.pt", "script.pt"))
     assert (prefixed.has_prefixed_keys, prefixed.wrappers, prefixed.has_whole_model) == (True, (), False)
     assert (script.format, script.tags) == ("torchscript", (Tag("cuda:1", 2, 12),))

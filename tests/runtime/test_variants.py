@@ -1,7 +1,7 @@
 """Fixes applied in memory, and the way back from their lines to the user's."""
 
 from devlint.engine.linter import linter_for
-from devlint.runtime.run.events import Place
+from devlint.runtime.run.events import SourceLine
 from devlint.runtime.verify.exposure import _exposing
 from devlint.runtime.verify.variants import Variant
 from devlint.sources.document import read_document
@@ -26,8 +26,8 @@ def test_fixes_that_touch_are_all_applied_and_their_lines_traced_back(plain_benc
     assert (len(findings), variant.left_out) == (3, [])
     for words, row in {"VISIBLE": 5, "ORDER": 6, "map_location": 7, "print": 8}.items():
         (new_row,) = (number for number, text in enumerate(lines, 1) if words in text)
-        assert variant.origin(Place(path, new_row)) == Place(path, row)
-        assert new_row in variant.rows_for(Place(path, row))
+        assert variant.origin(SourceLine(path, new_row)) == SourceLine(path, row)
+        assert new_row in variant.rows_for(SourceLine(path, row))
     assert lines.index("import torch") > max(number for number, text in enumerate(lines) if "os.environ" in text)
 
 

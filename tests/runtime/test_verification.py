@@ -6,8 +6,8 @@ from types import SimpleNamespace
 from devlint.findings import Finding, Position, Span
 from devlint.runtime import signatures
 from devlint.runtime.machines import Machine, virtual_setup
-from devlint.runtime.run.events import Place
-from devlint.runtime.run.results import Fault, Result
+from devlint.runtime.run.events import SourceLine
+from devlint.runtime.run.results import Fault, RunResult
 from devlint.runtime.verify.verification import verify
 
 SCRIPT = Path("train.py")
@@ -15,23 +15,23 @@ MACHINE = Machine(1)
 
 
 def ran_to(last):
-    return frozenset(Place(SCRIPT, row) for row in range(1, last + 1))
+    return frozenset(SourceLine(SCRIPT, row) for row in range(1, last + 1))
 
 
 def passes(**fields):
-    return Result("pass", "", virtual_setup(MACHINE), **{"lines_run": ran_to(99), "completed": True, **fields})
+    return RunResult("pass", "", virtual_setup(MACHINE), **{"lines_run": ran_to(99), "completed": True, **fields})
 
 
 def fails(row, kind=signatures.LOAD):
     completed = kind is signatures.LATE
-    fault = Fault(kind, None, "", (Place(SCRIPT, row),))
+    fault = Fault(kind, None, "", (SourceLine(SCRIPT, row),))
     lines_run = ran_to(99 if completed else row)
-    return Result("fail", "", virtual_setup(MACHINE), faults=(fault,), lines_run=lines_run, completed=completed)
+    return RunResult("fail", "", virtual_setup(MACHINE), faults=(fault,), lines_run=lines_run, completed=completed)
 
 
 def stops(row, obstacle):
-    stack = (Place(SCRIPT, row),)
-    return Result("inconclusive", "", virtual_setup(MACHINE), obstacle=obstacle, stack=stack, lines_run=ran_to(row))
+    stack = (SourceLine(SCRIPT, row),)
+    return RunResult("inconclusive", "", virtual_setup(MACHINE), obstacle=obstacle, stack=stack, lines_run=ran_to(row))
 
 
 class ScriptedTrials:
@@ -42,7 +42,7 @@ class ScriptedTrials:
     def __init__(self, rows, outcome):
         spans = [Span(SCRIPT, None, Position(row, 1), Position(row, 2)) for row in rows]
         self.fixes = [Finding("GPU401", "", "warning", "", "", span) for span in spans]
-        self.places = {fix: frozenset({Place(SCRIPT, fix.span.start.row)}) for fix in self.fixes}
+        self.places = {fix: frozenset({SourceLine(SCRIPT, fix.span.start.row)}) for fix in self.fixes}
         self.tried = {}
         self._outcome = outcome
 

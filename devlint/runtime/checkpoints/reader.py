@@ -43,7 +43,7 @@ class Tag:
 
 
 @dataclass(frozen=True)
-class Wrapper:
+class SavedWrapper:
     name: str
     device_ids: tuple[int, ...]
 
@@ -52,7 +52,7 @@ class Wrapper:
 class Checkpoint:
     format: Format
     tags: tuple[Tag, ...] = ()
-    wrappers: tuple[Wrapper, ...] = ()
+    wrappers: tuple[SavedWrapper, ...] = ()
     # Pickled `torch.device` values, which `map_location` leaves alone.
     device_values: tuple[str, ...] = ()
     has_whole_model: bool = False
@@ -62,7 +62,7 @@ class Checkpoint:
 class _Contents(Listener):
     def __init__(self) -> None:
         self.storages: dict[object, tuple[str, int]] = {}
-        self.wrappers: list[Wrapper] = []
+        self.wrappers: list[SavedWrapper] = []
         self.device_values: set[str] = set()
         self.nested: list[Blob] = []
         self.has_whole_model = self.has_prefixed_keys = False
@@ -97,7 +97,7 @@ class _Contents(Listener):
         # A subclass has a name of its own, but the same state.
         if name in _WRAPPERS or ("device_ids" in state and "output_device" in state):
             numbers = tuple(each for each in ids if isinstance(each, int)) if isinstance(ids, list) else ()
-            self.wrappers.append(Wrapper(name, numbers))
+            self.wrappers.append(SavedWrapper(name, numbers))
 
     def on_item(self, key: str, value: object) -> None:
         if key.startswith("module.") and isinstance(value, Call) and isinstance(value.callee, Global):

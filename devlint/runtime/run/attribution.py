@@ -8,13 +8,13 @@ from pathlib import Path
 
 from devlint.engine.linter import linter_for
 from devlint.findings import Finding, Span
-from devlint.runtime.run.events import Place
-from devlint.runtime.run.results import Fault, Result
+from devlint.runtime.run.events import SourceLine
+from devlint.runtime.run.results import Fault, RunResult
 from devlint.runtime.signatures import LATE
 from devlint.settings import SettingsError
 
 
-def _covers(span: Span, place: Place) -> bool:
+def _covers(span: Span, place: SourceLine) -> bool:
     return span.path.resolve() == place.path.resolve() and span.start.row <= place.row <= span.end.row
 
 
@@ -28,7 +28,7 @@ def _finding_behind(fault: Fault, findings: Iterable[Finding]) -> Finding | None
     return next(at_line, None) or next(by_evidence, None)
 
 
-def with_linted_rules(result: Result) -> Result:
+def with_linted_rules(result: RunResult) -> RunResult:
     files: set[Path] = {place.path for fault in result.faults for place in fault.stack if place.path.is_file()}
     try:
         findings = linter_for(sorted(files), use_baseline=False).lint().findings

@@ -14,16 +14,16 @@ from devlint.runtime.hardware import Hardware
 from devlint.runtime.interpreter import Interpreter
 from devlint.runtime.machines import Machine, Setup, virtual_setup
 from devlint.runtime.run.launch import Job, launch
-from devlint.runtime.run.results import Result
+from devlint.runtime.run.results import RunResult
 from devlint.runtime.run.verdicts import judge
 
-Choice = Literal["auto", "real", "virtual"]
+BackendChoice = Literal["auto", "real", "virtual"]
 _LISTING_SECONDS = 120
 _MISSING_FRAMEWORK = re.compile(rf"ModuleNotFoundError: No module named '({'|'.join(FRAMEWORKS)})'$")
 
 
 class Checker:
-    def __init__(self, interpreter: Interpreter, choice: Choice) -> None:
+    def __init__(self, interpreter: Interpreter, choice: BackendChoice) -> None:
         self.interpreter = interpreter
         self.choice = choice
         if not interpreter.frameworks or (choice == "virtual" and not self._can_simulate):
@@ -58,14 +58,14 @@ class Checker:
             f"here{within}{hint}"
         )
 
-    def check(self, setup: Setup, job: Job) -> Result:
+    def check(self, setup: Setup, job: Job) -> RunResult:
         run = launch(self.interpreter.path, setup, job)
         for event in run.events:
             if run.status and event.kind == "error" and (missing := _MISSING_FRAMEWORK.match(event["text"])):
                 raise self.interpreter.missing(missing[1])
         return judge(run)
 
-    def retreat(self, result: Result) -> Setup | None:
+    def retreat(self, result: RunResult) -> Setup | None:
         """The virtual machine on which to try again, if the script reached past the real cards and `auto` allows."""
         if result.obstacle == "fence" and self.choice == "auto" and self._can_simulate:
             return virtual_setup(result.setup.machine)

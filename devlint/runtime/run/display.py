@@ -8,16 +8,16 @@ from typing import Any
 
 from devlint.report.places import relative
 from devlint.report.text import Line, Piece, line
-from devlint.runtime.run.events import Place
-from devlint.runtime.run.results import Fault, Placement, Result
+from devlint.runtime.run.events import SourceLine
+from devlint.runtime.run.results import Fault, Placement, RunResult
 from devlint.runtime.tables import table, verdict_piece
 
 
-def place_name(place: Place | None) -> str:
+def place_name(place: SourceLine | None) -> str:
     return f"{relative(place.path)}:{place.row}" if place else ""
 
 
-def _quoted(place: Place, remark: str = "") -> Iterator[Line]:
+def _quoted(place: SourceLine, remark: str = "") -> Iterator[Line]:
     yield line("  --> ", (place_name(place), "cyan"), remark and f"  {remark}")
     if code := linecache.getline(str(place.path), place.row).strip():
         yield line("      ", code[:200])
@@ -41,7 +41,7 @@ def _fault_lines(fault: Fault) -> Iterator[Line]:
     yield line()
 
 
-def _placement_lines(result: Result) -> Iterator[Line]:
+def _placement_lines(result: RunResult) -> Iterator[Line]:
     processes = list(dict.fromkeys(placement.pid for placement in result.placements))
     rows: list[list[Piece | str]] = [
         [
@@ -59,7 +59,7 @@ def _placement_lines(result: Result) -> Iterator[Line]:
         yield line()
 
 
-def result_lines(result: Result) -> Iterator[Line]:
+def result_lines(result: RunResult) -> Iterator[Line]:
     yield line()
     for fault in result.faults:
         yield from _fault_lines(fault)
@@ -73,7 +73,7 @@ def result_lines(result: Result) -> Iterator[Line]:
         yield from _quoted(result.stack[0])
 
 
-def _place_json(place: Place | None) -> dict[str, Any]:
+def _place_json(place: SourceLine | None) -> dict[str, Any]:
     return {"filename": relative(place.path) if place else None, "row": place.row if place else None}
 
 
@@ -88,7 +88,7 @@ def _placement_json(placement: Placement) -> dict[str, Any]:
     }
 
 
-def result_json(result: Result) -> dict[str, Any]:
+def result_json(result: RunResult) -> dict[str, Any]:
     return {
         "verdict": result.verdict,
         "backend": result.setup.backend,

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 
-class Place(NamedTuple):
+class SourceLine(NamedTuple):
     path: Path
     row: int
 
@@ -20,7 +20,7 @@ class Event:
     kind: str
     pid: int
     node: int
-    stack: tuple[Place, ...]
+    stack: tuple[SourceLine, ...]
     details: dict[str, Any]
 
     def __getitem__(self, key: str) -> Any:
@@ -50,7 +50,7 @@ class Journal:
                 fields = json.loads(line)
             except ValueError:  # Cut short by a full disk.
                 continue
-            stack = tuple(Place(Path(filename), row) for filename, row in fields.pop("stack"))
+            stack = tuple(SourceLine(Path(filename), row) for filename, row in fields.pop("stack"))
             new.append(Event(stack=stack, **fields))
         self.events += new
         return new

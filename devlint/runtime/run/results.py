@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from devlint.runtime.machines import Card, Setup
-from devlint.runtime.run.events import Place
-from devlint.runtime.signatures import Kind
+from devlint.runtime.run.events import SourceLine
+from devlint.runtime.signatures import FaultKind
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 Obstacle = Literal["script", "timeout", "gap", "fence"]
@@ -18,15 +18,15 @@ Obstacle = Literal["script", "timeout", "gap", "fence"]
 class Fault:
     """`stack` holds the user's frames, innermost first. `origin` is an earlier line that set the fault up."""
 
-    kind: Kind
+    kind: FaultKind
     rule: str | None
     message: str
-    stack: tuple[Place, ...]
+    stack: tuple[SourceLine, ...]
     rank: int | None = None
-    origin: tuple[str, Place] | None = None
+    origin: tuple[str, SourceLine] | None = None
 
     @property
-    def place(self) -> Place | None:
+    def place(self) -> SourceLine | None:
         return self.stack[0] if self.stack else None
 
 
@@ -39,11 +39,11 @@ class Placement:
     rank: int | None
     index: int
     card: Card | None
-    place: Place | None
+    place: SourceLine | None
 
 
 @dataclass(frozen=True)
-class Result:
+class RunResult:
     """`reason` puts the verdict in words. For an inconclusive one, `obstacle` says what got in the way, at `stack`."""
 
     verdict: Verdict
@@ -52,10 +52,10 @@ class Result:
     seconds: float = 0
     faults: tuple[Fault, ...] = ()
     obstacle: Obstacle | None = None
-    stack: tuple[Place, ...] = ()
+    stack: tuple[SourceLine, ...] = ()
     placements: tuple[Placement, ...] = ()
     notes: tuple[str, ...] = ()
-    lines_run: frozenset[Place] = frozenset()
+    lines_run: frozenset[SourceLine] = frozenset()
     files_run: frozenset[Path] = frozenset()
     # It ended well or did its steps, whatever silent faults it has.
     completed: bool = False

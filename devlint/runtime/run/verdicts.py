@@ -10,12 +10,12 @@ from itertools import takewhile
 
 from devlint.probe.masks import MASK, mask_entries
 from devlint.runtime import signatures
-from devlint.runtime.run.events import Event, Place
+from devlint.runtime.run.events import Event, SourceLine
 from devlint.runtime.run.late_writes import ignored_writes
 from devlint.runtime.run.launch import Run
 from devlint.runtime.run.placements import placements_in, ranks_of, sharing
-from devlint.runtime.run.results import Fault, Obstacle, Result
-from devlint.runtime.signatures import Kind
+from devlint.runtime.run.results import Fault, Obstacle, RunResult
+from devlint.runtime.signatures import FaultKind
 
 _SIMULATED = ("torch", "mxnet")
 _OTHER_FRAMEWORK = re.compile(r"(?:^|/)(tensorflow|jax|jaxlib|cupy|cupy_backends|numba|paddle)/")
@@ -23,12 +23,12 @@ _TORCH_IMPORTING = re.compile(r"/torch/(?!distributed/(run|launch)\.py).*:<modul
 _SLIP_IN_PROBE = re.compile(r"(AttributeError|ImportError|KeyError|NameError|RecursionError|StopIteration)\b")
 
 
-def judge(run: Run) -> Result:
+def judge(run: Run) -> RunResult:
     placements = placements_in(run)
     observations = [*ignored_writes(run), *sharing(run, placements)]
     notes = [each for each in observations if isinstance(each, str)]
     notes += [event["text"] for event in run.events if event.kind == "note"]
-    result = Result(
+    result = RunResult(
         "pass",
         "it did its optimizer steps" if run.ending == "steps" else "it ran to its end",
         run.setup,
@@ -99,7 +99,7 @@ def _raised_faults(run: Run, gap: Event | None) -> Iterator[Fault]:
             yield Fault(kind, kind.rules[0], signatures.telling_line(last_words), ())
 
 
-def _likeliest_rule(run: Run, error: Event, kind: Kind) -> str | None:
+def _likeliest_rule(run: Run, error: Event, kind: FaultKind) -> str | None:
     if kind is signatures.MIX:
         return None  # The run cannot tell which of many mistakes left a tensor behind.
     own = [event for event in run.events if event.pid == error.pid]
@@ -122,7 +122,7 @@ def _likeliest_rule(run: Run, error: Event, kind: Kind) -> str | None:
     return "GPU102" if wrote_mask else "GPU103"
 
 
-def _doubt(run: Run, gap: Event | None) -> tuple[Obstacle, str, tuple[Place, ...]] | None:
+def _doubt(run: Run, gap: Event | None) -> tuple[Obstacle, str, tuple[SourceLine, ...]] | None:
     if gap is not None:
         return "fence" if gap.kind == "fence" else "gap", _gap_in(run, gap) or "", gap.stack
     if run.ending == "exit" and not (run.events and (run.status or _every_process_checked_in(run))):

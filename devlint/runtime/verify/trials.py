@@ -12,16 +12,16 @@ from devlint.findings import Finding
 from devlint.runtime import RefusedError
 from devlint.runtime.machines import Machine, Setup
 from devlint.runtime.run.checker import Checker
-from devlint.runtime.run.events import Place
+from devlint.runtime.run.events import SourceLine
 from devlint.runtime.run.launch import Job
-from devlint.runtime.run.results import Result
+from devlint.runtime.run.results import RunResult
 from devlint.runtime.verify.scratch import Scratch, scratch_copy
 from devlint.runtime.verify.variants import Variant, statement_places
 from devlint.sources.document import Document
 
 _INSTALLATIONS = ("PATH", "LD_LIBRARY_PATH", "VIRTUAL_ENV", "CONDA_PREFIX")
 
-Progress = Callable[[Setup, int, "Result | None"], None]
+Progress = Callable[[Setup, int, "RunResult | None"], None]
 """Called with a setup and the number of fixes applied: with None before the run, and with its result after."""
 
 
@@ -39,7 +39,7 @@ class Trials:
     ) -> None:
         self.fixes = list(fixes)
         self.timeout = job.timeout
-        self.places: dict[Finding, frozenset[Place]] = {}
+        self.places: dict[Finding, frozenset[SourceLine]] = {}
         for path, document in documents.items():
             self.places |= statement_places(document, (fix for fix in fixes if fix.span.path == path))
         self.damaged: set[Path] = set()
@@ -47,10 +47,10 @@ class Trials:
         self._progress = progress
         self._setups: dict[Machine, Setup] = {}
         self._variants: dict[frozenset[Finding], Variant] = {}
-        self._results: dict[tuple[Setup, frozenset[Finding]], Result] = {}
+        self._results: dict[tuple[Setup, frozenset[Finding]], RunResult] = {}
 
     @property
-    def results(self) -> list[Result]:
+    def results(self) -> list[RunResult]:
         return list(self._results.values())
 
     def variant(self, fixes: Iterable[Finding]) -> Variant:
@@ -59,7 +59,7 @@ class Trials:
             self._variants[key] = Variant(self._documents, [fix for fix in self.fixes if fix in key])
         return self._variants[key]
 
-    def before_and_after(self, machine: Machine, fixes: Iterable[Finding]) -> tuple[Result, Result]:
+    def before_and_after(self, machine: Machine, fixes: Iterable[Finding]) -> tuple[RunResult, RunResult]:
         """Both on one back end, for numbers differ between them."""
         fixes = list(fixes)
         for chosen in ([], fixes):
@@ -67,7 +67,7 @@ class Trials:
                 self._setups[machine] = virtual
         return self.run(machine, []), self.run(machine, fixes)
 
-    def run(self, machine: Machine, fixes: Iterable[Finding]) -> Result:
+    def run(self, machine: Machine, fixes: Iterable[Finding]) -> RunResult:
         if machine not in self._setups:
             self._setups[machine] = self._checker.setup_for(machine)
         setup, chosen = key = self._setups[machine], frozenset(fixes)
@@ -80,7 +80,7 @@ class Trials:
             self._progress(setup, len(chosen), self._results[key])
         return self._results[key]
 
-    def _run_in_copy(self, setup: Setup, variant: Variant, watched: set[Place]) -> Result:
+    def _run_in_copy(self, setup: Setup, variant: Variant, watched: set[SourceLine]) -> RunResult:
         try:
             with scratch_copy(self._project) as scratch:
                 for path, revision in variant.revisions.items():
@@ -91,7 +91,7 @@ class Trials:
         except OSError as error:
             raise RefusedError(f"the project cannot be run in a scratch copy: {error}") from None
 
-    def _job_in(self, scratch: Scratch, variant: Variant, watched: set[Place]) -> Job:
+    def _job_in(self, scratch: Scratch, variant: Variant, watched: set[SourceLine]) -> Job:
         watch: dict[str, list[int]] = {os.path.realpath(scratch.inside(path)): [] for path in self._documents}
         for place in watched:
             watch.setdefault(os.path.realpath(scratch.inside(place.path)), []).extend(variant.rows_for(place))
@@ -117,11 +117,11 @@ class Trials:
         )
 
 
-def _in_original(result: Result, scratch: Scratch, variant: Variant) -> Result:
-    def origin(place: Place) -> Place | None:
-        return variant.origin(Place(scratch.outside(place.path), place.row))
+def _in_original(result: RunResult, scratch: Scratch, variant: Variant) -> RunResult:
+    def origin(place: SourceLine) -> SourceLine | None:
+        return variant.origin(SourceLine(scratch.outside(place.path), place.row))
 
-    def origins(stack: Iterable[Place]) -> tuple[Place, ...]:
+    def origins(stack: Iterable[SourceLine]) -> tuple[SourceLine, ...]:
         return tuple(filter(None, map(origin, stack)))
 
     return replace(

@@ -11,7 +11,7 @@ from pathlib import Path
 from devlint.engine.fixing import apply_fixes
 from devlint.engine.linter import by_file, linter_for
 from devlint.findings import Finding
-from devlint.runtime.run.events import Place
+from devlint.runtime.run.events import SourceLine
 from devlint.sources.document import Document
 
 
@@ -84,17 +84,17 @@ class Variant:
                 else:
                     self.left_out.append(first)
 
-    def rows_for(self, place: Place) -> list[int]:
+    def rows_for(self, place: SourceLine) -> list[int]:
         revision = self.revisions.get(place.path)
         return [new for new, old in revision.origins.items() if old == place.row] if revision else [place.row]
 
-    def origin(self, place: Place) -> Place | None:
+    def origin(self, place: SourceLine) -> SourceLine | None:
         revision = self.revisions.get(place.path)
         row = revision.origins.get(place.row) if revision else place.row
-        return None if row is None else Place(place.path, row)
+        return None if row is None else SourceLine(place.path, row)
 
 
-def statement_places(document: Document, findings: Iterable[Finding]) -> dict[Finding, frozenset[Place]]:
+def statement_places(document: Document, findings: Iterable[Finding]) -> dict[Finding, frozenset[SourceLine]]:
     """The rows of each finding's statement: Python reports no line for a constant that stands on one of its own."""
     try:
         nodes = list(ast.walk(ast.parse(document.source.python)))
@@ -106,5 +106,5 @@ def statement_places(document: Document, findings: Iterable[Finding]) -> dict[Fi
         first, last = finding.span.start.row, finding.span.end.row
         enclosing = next((node for node in simple if node.lineno <= first and last <= (node.end_lineno or 0)), None)
         rows = range(enclosing.lineno if enclosing else first, last + 1)
-        places[finding] = frozenset(Place(finding.span.path, row) for row in rows)
+        places[finding] = frozenset(SourceLine(finding.span.path, row) for row in rows)
     return places

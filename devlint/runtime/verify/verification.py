@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from devlint.findings import Finding
 from devlint.runtime.machines import Machine
-from devlint.runtime.run.results import Fault, Result
+from devlint.runtime.run.results import Fault, RunResult
 from devlint.runtime.signatures import NO_GPU, ORDINAL, TOO_FEW
 from devlint.runtime.verify.trials import Trials
 
@@ -28,7 +28,7 @@ class Judgement(NamedTuple):
 class Verification:
     """`runs` are before any fix and after all of them."""
 
-    runs: list[tuple[Result, Result]]
+    runs: list[tuple[RunResult, RunResult]]
     fixes: dict[Finding, Judgement]
 
     @property
@@ -51,7 +51,7 @@ def _is_same_fault(old: Fault, new: Fault) -> bool:
     return (old.kind, old.place) == (new.kind, new.place) or (new.kind is TOO_FEW and old.kind in (ORDINAL, NO_GPU))
 
 
-def _faults_passed(before: Result, after: Result) -> list[Fault]:
+def _faults_passed(before: RunResult, after: RunResult) -> list[Fault]:
     """Stopping sooner, or on the same line in another way, is no progress."""
     if after.obstacle not in (None, "script") or (before.completed and not after.completed):
         return []
@@ -62,7 +62,7 @@ def _faults_passed(before: Result, after: Result) -> list[Fault]:
     return [fault for fault in gone if fault.place in after.lines_run - stops]
 
 
-def _is_unchanged(before: Result, after: Result) -> bool:
+def _is_unchanged(before: RunResult, after: RunResult) -> bool:
     if before.verdict == "inconclusive":
         return True  # There is nothing to compare with.
     alike = all(any(_is_same_fault(old, new) for new in after.faults) for old in before.faults)
@@ -110,7 +110,9 @@ class _Verifier:
             kept.remove(culprit)
         return kept
 
-    def _first_to_break(self, machine: Machine, base: list[Finding], suspects: list[Finding]) -> tuple[Finding, Result]:
+    def _first_to_break(
+        self, machine: Machine, base: list[Finding], suspects: list[Finding]
+    ) -> tuple[Finding, RunResult]:
         """Bisects: the machine passes with none of `suspects`, and not with all of them."""
         counts = range(1, len(suspects))
         position = bisect_left(counts, True, key=lambda count: self._is_worse(machine, base + suspects[:count]))
@@ -119,7 +121,7 @@ class _Verifier:
     def _has_run(self, fix: Finding) -> bool:
         return any(self._ran_in(fix, result) for result in self._trials.results)
 
-    def _ran_in(self, fix: Finding, result: Result) -> bool:
+    def _ran_in(self, fix: Finding, result: RunResult) -> bool:
         return not self._trials.places[fix].isdisjoint(result.lines_run)
 
     def _judge(self, fix: Finding, kept: list[Finding]) -> Judgement:
@@ -145,7 +147,7 @@ class _Verifier:
             return Judgement("harmless", "its line ran, and no machine got better or worse by it")
         return Judgement("inconclusive", "no conclusive run got past its line")
 
-    def _run_without(self, fix: Finding, kept: list[Finding], machine: Machine) -> Result:
+    def _run_without(self, fix: Finding, kept: list[Finding], machine: Machine) -> RunResult:
         return self._trials.run(machine, [each for each in kept if each is not fix])
 
     def _is_blameless(self, fix: Finding, kept: list[Finding], machine: Machine) -> bool:
@@ -153,13 +155,13 @@ class _Verifier:
         without = self._run_without(fix, kept, machine)
         return without.verdict == "fail" and _is_unchanged(without, self._trials.run(machine, kept))
 
-    def _got_through(self, fix: Finding, after: Result) -> bool:
+    def _got_through(self, fix: Finding, after: RunResult) -> bool:
         """A run that dies on the fix's own line says nothing of it, unless it dies of the check that the fix added."""
         crashes = () if after.completed else after.faults
         return not any(fault.place in self._trials.places[fix] for fault in crashes if fault.kind is not TOO_FEW)
 
     def _fault_cured(
-        self, fix: Finding, kept: list[Finding], machine: Machine, before: Result, after: Result
+        self, fix: Finding, kept: list[Finding], machine: Machine, before: RunResult, after: RunResult
     ) -> Fault | None:
         passed = _faults_passed(before, after)
         for fault in passed:
