@@ -7,19 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from devlint.findings import Finding, Position
+from devlint.rules import catalogue
 
-# One mistake gets one finding: a rule gives way to these where their spans overlap.
-_GIVES_WAY_TO = {
-    "GPU102": ("GPU101",),
-    "GPU103": ("GPU101", "GPU102"),
-    "GPU104": ("GPU101", "GPU301"),
-    "GPU110": ("GPU105",),
-    "GPU201": ("GPU202",),
-    "GPU302": ("GPU101", "GPU104", "GPU301", "GPU303"),
-    "GPU303": ("GPU101",),
-    "GPU503": ("GPU501", "GPU504"),
-    "GPU504": ("GPU505",),
-}
 _CAUTION = {None: 0, "unsafe": 1, "safe": 2}
 
 
@@ -50,11 +39,17 @@ def merge(analyses: Iterable[Analysis]) -> list[Finding]:
             its_roots = roots.get(located_key(finding))
             if not its_roots or not reached.issuperset(its_roots):
                 versions.setdefault((finding.span.path, finding_key(finding)), []).append(finding)
-    by_place: dict[tuple[Path, int | None, str], list[Finding]] = {}
+    by_place: dict[tuple[Path, int | None], dict[str, list[Finding]]] = {}
     for found in versions.values():
         best = min(found, key=_preference)
-        by_place.setdefault((best.span.path, best.span.cell, best.code), []).append(best)
-    kept = [finding for group in by_place.values() for finding in group if not _gives_way(finding, by_place)]
+        by_place.setdefault((best.span.path, best.span.cell), {}).setdefault(best.code, []).append(best)
+    kept = [
+        finding
+        for by_code in by_place.values()
+        for group in by_code.values()
+        for finding in group
+        if not _gives_way(finding, by_code)
+    ]
     return sorted(kept, key=_position)
 
 
@@ -68,14 +63,15 @@ def _preference(finding: Finding) -> tuple[bool, int, int, str]:
     return finding.severity != "error", caution, -len(finding.related), repr(finding)
 
 
-def _gives_way(finding: Finding, by_place: dict[tuple[Path, int | None, str], list[Finding]]) -> bool:
+def _gives_way(finding: Finding, by_code: dict[str, list[Finding]]) -> bool:
+    """The catalogue is asked last: it imports every rule and libcst, which a run from the cache can do without."""
     span = finding.span
-    rivals = (
-        rival.span
-        for code in _GIVES_WAY_TO.get(finding.code, ())
-        for rival in by_place.get((span.path, span.cell, code), ())
+    return any(
+        any(rival.span.start < span.end and span.start < rival.span.end for rival in rivals)
+        and code in catalogue()[finding.code].gives_way_to
+        for code, rivals in by_code.items()
+        if code != finding.code
     )
-    return any(rival.start < span.end and span.start < rival.end for rival in rivals)
 
 
 def _position(finding: Finding) -> tuple[Path, int, Position, str, Position]:

@@ -54,7 +54,7 @@ from devlint.tracer.logic.values import Const, Space, Symbol, integer_of, string
 from devlint.tracer.trace import Trace, coincide, precedes
 
 
-@rule("error")
+@rule("error", exposed_on=("scheduled",))
 def check(trace: Trace) -> Iterator[Report]:
     for use, index, write in _physical_indices(trace):
         evidence = uses.index_evidence(use)

@@ -46,7 +46,7 @@ from devlint.tracer.logic.values import string_of
 from devlint.tracer.trace import Trace, coincide, precedes
 
 
-@rule("error")
+@rule("error", gives_way_to=("GPU101",), exposed_on=("scheduled",))
 def check(trace: Trace) -> Iterator[Report]:
     once = uses.Once()
     for use, index, number in uses.constant_indices(trace):

@@ -35,7 +35,7 @@ from devlint.tracer.trace import Trace
 _COUNTS = re.compile(r"(?i)(?:n|num|multi|n_?of)\w?_?(?:gpu|device)|gpus|gpu_(?:num|count)|device_count|world_size")
 
 
-@rule("warning", needs_callers=True)
+@rule("warning", needs_callers=True, gives_way_to=("GPU101", "GPU102"))
 def check(trace: Trace) -> Iterator[Report]:
     once = uses.Once()
     covered = max((len(writes.visible_ids(write) or ()) for write in writes.mask_writes(trace)), default=0)

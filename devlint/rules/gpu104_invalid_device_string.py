@@ -39,7 +39,7 @@ from devlint.tracer.logic.values import Const, Symbol, Text, Value
 from devlint.tracer.trace import Trace
 
 
-@rule("error", needs_callers=True)
+@rule("error", needs_callers=True, gives_way_to=("GPU101", "GPU301"))
 def check(trace: Trace) -> Iterator[Report]:
     once = uses.Once()
     for use in trace.of(DeviceUse):

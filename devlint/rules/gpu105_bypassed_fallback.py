@@ -38,7 +38,7 @@ from devlint.tracer.facts import DeviceUse, Fallback
 from devlint.tracer.trace import Trace, coincide
 
 
-@rule("warning", needs_callers=True)
+@rule("warning", needs_callers=True, exposed_on=("no-gpu",))
 def check(trace: Trace) -> Iterator[Report]:
     fallbacks, once = trace.of(Fallback), uses.Once()
     for use in trace.of(DeviceUse) if fallbacks else ():

@@ -33,7 +33,7 @@ from devlint.tracer.facts import Fork, UncalledTest
 from devlint.tracer.trace import Trace
 
 
-@rule("error")
+@rule("error", exposed_on=("no-gpu",))
 def check(trace: Trace) -> Iterator[Report]:
     for test in trace.including_unreachable(UncalledTest):
         name = test.tested_at.text

@@ -40,7 +40,7 @@ from devlint.tracer.trace import Trace
 _LOGICAL_NAME = re.compile(r"(?i)^(?:cuda|torch)_(?:device|index|idx|id)")
 
 
-@rule("warning", needs_callers=True)
+@rule("warning", needs_callers=True, exposed_on=("scheduled",))
 def check(trace: Trace) -> Iterator[Report]:
     for query in trace.of(NvmlQuery):
         index = query.index

@@ -37,7 +37,7 @@ from devlint.tracer.logic.values import alternatives
 from devlint.tracer.trace import Trace
 
 
-@rule("error")
+@rule("error", exposed_on=("no-gpu",))
 def check(trace: Trace) -> Iterator[Report]:
     comparisons = trace.of(DeviceComparison)
     sometimes_strings = {comparison.site for comparison in comparisons if not comparison.is_always_device}

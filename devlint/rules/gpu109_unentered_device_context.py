@@ -36,7 +36,7 @@ from devlint.tracer.facts import UnenteredContext
 from devlint.tracer.trace import Trace
 
 
-@rule("error")
+@rule("error", exposed_on=("two-ranks",))
 def check(trace: Trace) -> Iterator[Report]:
     for context in trace.including_unreachable(UnenteredContext):
         if context.when.is_protected or context.site.is_shown_by_notebook:

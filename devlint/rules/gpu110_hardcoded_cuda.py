@@ -41,7 +41,7 @@ from devlint.tracer.facts import DeviceUse
 from devlint.tracer.trace import Trace
 
 
-@rule("warning", opt_in=True, needs_callers=True)
+@rule("warning", opt_in=True, needs_callers=True, gives_way_to=("GPU105",), exposed_on=("no-gpu",))
 def check(trace: Trace) -> Iterator[Report]:
     once = uses.Once()
     for use in trace.including_unreachable(DeviceUse):

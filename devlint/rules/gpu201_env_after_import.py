@@ -41,7 +41,7 @@ from devlint.tracer.facts import EnvWrite
 from devlint.tracer.trace import Trace
 
 
-@rule("warning", needs_callers=True)
+@rule("warning", needs_callers=True, gives_way_to=("GPU202",))
 def check(trace: Trace) -> Iterator[Report]:
     for write in trace.of(EnvWrite):
         variable = knowledge().variable(write.name)

@@ -50,7 +50,7 @@ _LIST_TESTS = re.compile(r"^(?:all|any)$")
 _MODES = re.compile(r"(?i)ddp|dist|parallel|multi|use_|cuda")
 
 
-@rule("error", needs_callers=True)
+@rule("error", needs_callers=True, exposed_on=("two-ranks",))
 def check(trace: Trace) -> Iterator[Report]:
     by_constant: dict[tuple[Site | None, bool], list[tuple[DeviceUse, Const]]] = defaultdict(list)
     for use, index, is_ignored in _bad_indices(trace):

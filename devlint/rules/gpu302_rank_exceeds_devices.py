@@ -47,7 +47,12 @@ from devlint.tracer.trace import Trace
 _AVAILABILITY = re.compile(r"(?i)available|device_count")
 
 
-@rule("warning", needs_callers=True)
+@rule(
+    "warning",
+    needs_callers=True,
+    gives_way_to=("GPU101", "GPU104", "GPU301", "GPU303"),
+    exposed_on=("two-ranks", "too-many-ranks"),
+)
 def check(trace: Trace) -> Iterator[Report]:
     once = uses.Once()
     for use in trace.of(DeviceUse):

@@ -44,7 +44,7 @@ from devlint.tracer.logic.values import Symbol
 from devlint.tracer.trace import Trace
 
 
-@rule("warning")
+@rule("warning", exposed_on=("two-ranks",))
 def check(trace: Trace) -> Iterator[Report]:
     declared = {flag for option in trace.of(Option) for flag in option.flags}
     for option in trace.of(Option):

@@ -50,7 +50,7 @@ from devlint.tracer.trace import Trace, precedes
 _SWITCHES = re.compile(r"(?i)rank|gpu|dist|ddp|parallel|world|multi|master|main|device")
 
 
-@rule("warning", opt_in=True, needs_callers=True)
+@rule("warning", opt_in=True, needs_callers=True, exposed_on=("two-ranks",))
 def check(trace: Trace) -> Iterator[Report]:
     for group in trace.of(ProcessGroup):
         if group.backend not in (None, "nccl") or _has_mask_per_rank(trace):

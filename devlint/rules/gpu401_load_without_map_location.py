@@ -41,7 +41,7 @@ from devlint.tracer.facts import UnmappedLoad
 from devlint.tracer.trace import Trace
 
 
-@rule("warning")
+@rule("warning", exposed_on=("no-gpu",))
 def check(trace: Trace) -> Iterator[Report]:
     once = uses.Once()
     for load in trace.including_unreachable(UnmappedLoad):

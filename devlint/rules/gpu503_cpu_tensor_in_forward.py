@@ -41,7 +41,7 @@ from devlint.rules.rule import Report, rule
 from devlint.tracer.trace import Trace
 
 
-@rule("warning", needs_cpu_default=True)
+@rule("warning", needs_cpu_default=True, gives_way_to=("GPU501", "GPU504"))
 def check(trace: Trace) -> Iterator[Report]:
     once = uses.Once()
     for meeting in strays.meetings(trace):

@@ -53,7 +53,7 @@ from devlint.tracer.trace import Trace
 _FAILURE = 'On a GPU the forward pass fails with "Expected all tensors to be on the same device"'
 
 
-@rule("warning")
+@rule("warning", gives_way_to=("GPU505",))
 def check(trace: Trace) -> Iterator[Report]:
     for meeting in strays.meetings(trace):
         if (assignment := meeting.cpu_tensor.attribute) is not None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from devlint.findings import Fix, Severity
 
@@ -16,10 +16,12 @@ if TYPE_CHECKING:
 
     Evidence = tuple[Place | None, str]
 
+MachineKind = Literal["no-gpu", "scheduled", "two-ranks", "too-many-ranks", "two-nodes"]
+
 
 @dataclass(frozen=True)
 class Report:
-    """A finding, at its fact unless `at` says otherwise. Evidence with no place is left out."""
+    """One finding. It is shown at the site of `fact`, unless `at` is given. Evidence with no place is left out."""
 
     fact: Fact
     message: str
@@ -38,16 +40,26 @@ class Rule:
     severity: Severity
     opt_in: bool
     needs_callers: bool
-    """A caller's guards or arguments can clear it, so real callers overrule a trace with made-up arguments."""
+    """A caller's guards or arguments can clear the finding, so a real call overrules the tracer's synthetic one."""
     needs_cpu_default: bool
-    """It is void in a module that is imported by a script which makes tensors on a GPU by default."""
+    """The finding is dropped if a script that imports the module makes a GPU the default device of new tensors."""
+    gives_way_to: tuple[str, ...]
+    """The codes of more specific rules. Where one of their findings overlaps this rule's, only theirs is reported."""
+    exposed_on: tuple[MachineKind, ...]
+    """Where `devlint verify` can see the mistake, besides the one GPU and the workstation that it always tries."""
     summary: str
     explanation: str
     find: Callable[[Trace], Iterator[Report]]
 
 
 def rule(
-    severity: Severity, *, opt_in: bool = False, needs_callers: bool = False, needs_cpu_default: bool = False
+    severity: Severity,
+    *,
+    opt_in: bool = False,
+    needs_callers: bool = False,
+    needs_cpu_default: bool = False,
+    gives_way_to: tuple[str, ...] = (),
+    exposed_on: tuple[MachineKind, ...] = (),
 ) -> Callable[[Callable[[Trace], Iterator[Report]]], Rule]:
     def describe(find: Callable[[Trace], Iterator[Report]]) -> Rule:
         code, _, name = find.__module__.rpartition(".")[2].partition("_")
@@ -60,6 +72,8 @@ def rule(
             opt_in,
             needs_callers,
             needs_cpu_default,
+            gives_way_to,
+            exposed_on,
             summary,
             explanation,
             find,

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from devlint.findings import Finding
+from devlint.rules import catalogue
+from devlint.rules.rule import MachineKind
 from devlint.runtime import RefusedError
 from devlint.runtime.machines import Machine
 from devlint.runtime.run.checker import Checker
@@ -23,14 +25,14 @@ TWO_RANKS = Machine(2, procs=2)
 TOO_MANY_RANKS = Machine(1, procs=2)
 TWO_NODES = Machine(1, procs=1, nodes=2)
 
-# Where most scripts were written, so where a fix that breaks them shows. Both start with no launcher.
+# Most scripts were written on one of these, so a fix that breaks a script shows there. Neither has a launcher.
 _ALWAYS = (ONE_GPU, WORKSTATION)
-_EXPOSING = {
-    NO_GPU: "GPU105 GPU106 GPU108 GPU110 GPU401",
-    SCHEDULED: "GPU101 GPU102 GPU107",
-    TWO_RANKS: "GPU109 GPU301 GPU302 GPU303 GPU304 GPU305",
-    TOO_MANY_RANKS: "GPU302",
-    TWO_NODES: "GPU303",
+_MACHINES: dict[MachineKind, Machine] = {
+    "no-gpu": NO_GPU,
+    "scheduled": SCHEDULED,
+    "two-ranks": TWO_RANKS,
+    "too-many-ranks": TOO_MANY_RANKS,
+    "two-nodes": TWO_NODES,
 }
 _ORDER = (NO_GPU, ONE_GPU, WORKSTATION, SCHEDULED, TWO_RANKS, TOO_MANY_RANKS, TWO_NODES)
 _ID_LIST = re.compile(r"(?i)(?:gpu|device|cuda)\S*[ =:\]]+[\"']?(\d{1,2}(?:, ?\d{1,2})*)\b")
@@ -88,8 +90,8 @@ def _is_real(checker: Checker, machine: Machine) -> bool:
 
 
 def _exposing(findings: Sequence[Finding], arguments: Sequence[str]) -> list[Machine]:
-    codes = {finding.code for finding in findings}
-    chosen = [each for each in _ORDER if each in _ALWAYS or codes.intersection(_EXPOSING[each].split())]
+    exposing = {_MACHINES[kind] for finding in findings for kind in catalogue()[finding.code].exposed_on}
+    chosen = [each for each in _ORDER if each in _ALWAYS or each in exposing]
     spans = [span for finding in findings for span in (finding.span, *(step.span for step in finding.related))]
     texts = [" ".join(arguments), *(linecache.getline(str(span.path), span.start.row) for span in spans)]
     ids = [int(each) for text in texts for found in _ID_LIST.findall(text) for each in found.split(",")]
