@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import re
-
 import libcst as cst
 
-from devlint.findings import Edit
-from devlint.fixes import edits
+from devlint.fixes import edits, layout
 from devlint.fixes.edits import Edits
-from devlint.syntax.receivers import receiver
+from devlint.knowledge import guesses
+from devlint.syntax import scopes
+from devlint.syntax.expressions import argument, called_name, is_string, receiver
+from devlint.syntax.nodes import descendants, last_name
 from devlint.syntax.sites import Site
 
 
@@ -17,27 +17,30 @@ def _call(site: Site) -> cst.Call:
     return cst.ensure_type(site.node, cst.Call)
 
 
-def keyword(site: Site, name: str) -> Site | None:
-    """The value of a keyword argument."""
-    return next((site.at(arg.value) for arg in _call(site).args if arg.keyword and arg.keyword.value == name), None)
-
-
 def has_keywords(site: Site) -> bool:
-    return any(argument.keyword for argument in _call(site).args)
+    return any(each.keyword for each in _call(site).args)
 
 
-def is_parameter(site: Site, name: str) -> bool:
-    function = site.enclosing(cst.FunctionDef)
-    parameters = (*function.params.params, *function.params.kwonly_params) if function else ()
-    return any(parameter.name.value == name for parameter in parameters)
+def device_argument(move: Site) -> Site | None:
+    """The argument of a `.to(...)` that names a device, as opposed to a dtype or another tensor."""
+    first = argument(move, 0)
+    name = "" if first is None else last_name(first.node) or called_name(first)
+    if first is not None and (is_string(first) or (guesses.DEVICE_ARGUMENT(name) and not guesses.DTYPE.ends(name))):
+        return first
+    return argument(move, keyword="device")
 
 
-def _value_end(site: Site, argument: cst.Arg) -> int:
-    return site.at(argument.value.rpar[-1] if argument.value.rpar else argument.value).end
+def _value_end(site: Site, given: cst.Arg) -> int:
+    return layout.extent_with_parentheses(site.at(given.value))[1]
+
+
+def _has_call(site: Site) -> bool:
+    """Such an expression cannot be written twice, since the call may have effects."""
+    return any(type(node) is cst.Call for node in descendants(site.node))
 
 
 def add_argument(site: Site, text: str, *, after: int = -1) -> Edits:
-    """On a line of its own where the others have theirs."""
+    """Adds it after the argument at this position, and on a new line if that one has a line to itself."""
     arguments, source = _call(site).args, site.source
     if not arguments:
         return [edits.splice(source, site.end - 1, site.end - 1, text)]
@@ -45,11 +48,11 @@ def add_argument(site: Site, text: str, *, after: int = -1) -> Edits:
     if last.star == "**" or (type(last.value) is cst.GeneratorExp and not last.value.lpar):
         return None
     start, end = site.at(last).start, _value_end(site, last)
-    line_end = edits.line_end(source, end)
+    line_end = layout.line_end(source, end)
     rest = source.python[end:line_end].partition("#")[0].strip()
-    if source.text[edits.line_start(source, start) : start].strip() or rest not in ("", ","):
+    if source.text[layout.line_start(source, start) : start].strip() or rest not in ("", ","):
         return [edits.splice(source, end, end, f", {text}")]
-    line = f"\n{edits.indentation(site.at(last))}{text}{rest}"
+    line = f"\n{layout.indentation(site.at(last))}{text}{rest}"
     return [edits.splice(source, end, line_end, ("" if rest else ",") + source.text[end:line_end] + line)]
 
 
@@ -64,48 +67,54 @@ def insert_method(site: Site, call: str) -> Edits:
     return edits.surround(site.at(function.attr), f"{call}.", "") if type(function) is cst.Attribute else None
 
 
-def replace_method(site: Site, call: str) -> Edits:
-    """`x.cuda(non_blocking=True)` becomes `x.to(device, non_blocking=True)`, given `to(device`."""
-    function, arguments = _call(site).func, _call(site).args
-    if type(function) is not cst.Attribute:
+def replace_method(site: Site, name: str, device: str) -> Edits:
+    """`x.cuda(non_blocking=True)` becomes `x.to(device, non_blocking=True)`."""
+    renamed, arguments = rename(site, name), _call(site).args
+    if renamed is None:
         return None
-    names_device = bool(arguments) and (arguments[0].keyword is None or arguments[0].keyword.value == "device")
-    start = site.at(function.attr).start
-    if names_device:
-        return [edits.splice(site.source, start, _value_end(site, arguments[0]), call)]
-    opening = site.source.python.index("(", start) + 1
-    return [edits.splice(site.source, start, opening, call + (", " if arguments else ""))]
+    if not arguments:
+        return [*renamed, *(add_argument(site, device) or ())]
+    first = site.at(arguments[0])
+    if arguments[0].keyword is None:
+        return [*renamed, *edits.replace(site.at(arguments[0].value), device)] if not arguments[0].star else None
+    if arguments[0].keyword.value == "device":
+        return [*renamed, *edits.replace(site.at(arguments[0].value), device)]
+    return [*renamed, *edits.surround(first, f"{device}, ", "")]
 
 
 def assign_result(site: Site) -> Edits:
     """`x.to(device)` becomes `x = x.to(device)`."""
     target = receiver(site)
-    if target is None or "(" in target.text or "\n" in target.text or type(site.parent) is not cst.Expr:
+    if target is None or _has_call(target) or type(site.parent) is not cst.Expr:
         return None
-    if type(target.node) is cst.Name:
-        # Rebinding a loop's variable or an outer one would not reach the tensor that is meant.
-        name = rf"\b{target.text}\b"
-        local = rf"^[ \t]*(?:[\w, ()]*{name}[\w, ()]*=[^=]|def [^)]*{name}|for (?=.*,.* in ).*{name}.* in )"
-        if not re.search(local, site.scope.text, re.MULTILINE) and type(site.scope.node) is not cst.Module:
+    if not isinstance(target.node, cst.Name | cst.Attribute | cst.Subscript):
+        return None
+    if type(target.node) is cst.Name and type(site.scope.node) is not cst.Module:
+        # Assigning to an outer variable would make it local. Assigning to `x` in `for x in xs` leaves `xs` alone.
+        variable = scopes.lookup(site, target.node.value)
+        is_only_looped = all(type(each.site.parent) is cst.For for each in variable.bindings)
+        if is_only_looped or not any(each.site.scope == site.scope for each in variable.bindings):
             return None
-    return edits.surround(site.statement, f"{target.text} = ", "")
+    return edits.surround(site.statement, f"{layout.on_one_line(target)} = ", "")
 
 
 def move_inside(site: Site) -> Edits:
     """`Parameter(data).to(device)` becomes `Parameter(data.to(device))`."""
-    inner = receiver(site)
-    if inner is None or type(inner.node) is not cst.Call or not inner.node.args or inner.node.rpar:
+    inner, function = receiver(site), _call(site).func
+    if inner is None or type(inner.node) is not cst.Call or not inner.node.args or type(function) is not cst.Attribute:
         return None
-    method = site.source.text[inner.end : site.end]
-    if "\n" in method:
-        return None
-    removal: Edit = edits.splice(site.source, inner.end, site.end, "")
-    return [*edits.append(site.at(inner.node.args[0].value), method), removal]
+    text, name_start = site.source.text, site.at(function.attr).start
+    start = layout.extent_with_parentheses(inner)[1]
+    if "#" in text[start:name_start]:  # A comment stands before the dot, and stays.
+        start = text.rindex(".", start, name_start)
+    removal = edits.splice(site.source, start, site.end, "")
+    return [*edits.append(site.at(inner.node.args[0].value), "." + text[name_start : site.end]), removal]
 
 
 def unwrap(wrapper: Site, *, is_certain: bool) -> Edits:
+    """`net` becomes `net.module`, or `getattr(net, "module", net)` if it is not always a wrapper."""
     if is_certain:
         return edits.append(wrapper, ".module")
-    if "(" in wrapper.text:
+    if _has_call(wrapper):
         return None
-    return edits.surround(wrapper, "getattr(", f", {edits.quoted('module', wrapper)}, {wrapper.text})")
+    return edits.surround(wrapper, "getattr(", f", {layout.quoted('module', wrapper)}, {layout.on_one_line(wrapper)})")

@@ -1,22 +1,20 @@
-"""Whether anything that becomes of a loaded checkpoint could depend on the device that it is loaded to.
+"""Whether a program could notice that its checkpoint is loaded to the CPU instead of a GPU.
 
-This reads the tree instead of the trace, so that it covers every branch. Any use that it does not know counts against.
+This follows the loaded value through the tree instead of the trace, so that it covers every branch. A use is *harmless*
+if it works the same on any device, as `net.load_state_dict(saved)` does. A use that is not listed here is not harmless.
 """
 
 from __future__ import annotations
 
-import re
-
 import libcst as cst
 
-from devlint.syntax.nodes import descendants, dotted_name, last_name, string_value, variables
+from devlint.fixes import calls
+from devlint.knowledge import Knowledge, guesses
+from devlint.syntax import expressions, scopes
+from devlint.syntax.memo import once_per_site
+from devlint.syntax.nodes import dotted_name, is_same_code, last_name, string_value
 from devlint.syntax.sites import Site
 
-_PLAIN_KEY = re.compile(
-    r"(?i)(?:^|[_ ])(?:epochs?|steps?|iter|iters|iterations?|args|opts?|config|cfg|hparams|arch|version|name|names|lr"
-    r"|learning_rate|acc\d?|prec\d?|accuracy|score|fitness|pred|map|m?iou|best|date|classes|num|perf|session|mode|id|hyp)$|^best_(?!model|state|w)"
-)
-_RESTORERS = re.compile(r"_?load_state_dict|set_rng_state(?:_all)?")
 _INSPECTORS = {"len", "isinstance", "type", "hasattr", "print", "int", "float", "bool", "str"}
 _CONTAINERS = {"dict", "list", "OrderedDict", "deepcopy", "copy", "tuple", "sorted"}
 _CPU_RESULTS = {
@@ -64,15 +62,31 @@ _TENSOR_SIGNS = {
 _LOGGERS = {"format", "info", "debug", "warning", "log"}
 
 
-def is_indifferent_to_device(load: Site) -> bool:
-    return _Uses(load).is_harmless(load.node)
+def is_indifferent_to_device(load: Site, known: Knowledge) -> bool:
+    uses = _Uses(load, known)
+    is_harmless = uses.is_harmless(load.node)
+    if is_harmless:
+        _verdicts(load.scope).update(dict.fromkeys(uses.followed, True))
+    return is_harmless
+
+
+def generator_restorers(known: Knowledge) -> set[str]:
+    """The last names of the functions that restore a random-number generator's state."""
+    return {api.name.rpartition(".")[2] for api in known.apis.values() if api.model == "restore-rng"}
+
+
+@once_per_site
+def _verdicts(scope: Site) -> dict[scopes.Identifier, bool]:
+    """Whether each variable's uses are harmless, so that many loads into one variable do not each follow them all."""
+    return {}
 
 
 class _Uses:
-    def __init__(self, load: Site) -> None:
+    def __init__(self, load: Site, known: Knowledge) -> None:
         self._load = load
-        self._followed: set[str] = set()
+        self._restorers = {"load_state_dict", "_load_state_dict", *generator_restorers(known)}
         self._scope = load.scope
+        self.followed: set[scopes.Identifier] = set()
 
     def _parent(self, node: cst.CSTNode) -> cst.CSTNode | None:
         return self._load.at(node).parent
@@ -106,20 +120,21 @@ class _Uses:
         return isinstance(parent, harmless) or (type(parent) is cst.UnaryOperation and type(parent.operator) is cst.Not)
 
     def _is_harmless_entry(self, entry: cst.CSTNode, key: cst.CSTNode) -> bool:
-        is_plain = _PLAIN_KEY.search(string_value(key) or "") is not None
+        is_plain = guesses.PLAIN_ENTRY.ends((string_value(key) or "").rstrip("0123456789"))
         return (is_plain and not self._is_used_as_object(entry)) or self.is_harmless(entry)
 
     def _is_used_as_object(self, entry: cst.CSTNode) -> bool:
-        """An entry with a plain name that is called or multiplied as a matrix is no plain value."""
+        """Whatever its key suggests, an entry that is called, reshaped or multiplied as a matrix is no plain value."""
         parent = self._parent(entry)
-        return type(parent) is cst.Call or type(getattr(parent, "operator", None)) is cst.MatrixMultiply
+        is_matrix = type(getattr(parent, "operator", None)) is cst.MatrixMultiply
+        return type(parent) is cst.Call or is_matrix or expressions.member_read(self._load.at(entry)) in _TENSOR_SIGNS
 
     def _is_harmless_argument(self, argument: cst.Arg) -> bool:
         call = self._parent(argument)
         if type(call) is not cst.Call:
             return False
         name = last_name(call.func)
-        if _RESTORERS.fullmatch(name):
+        if name in self._restorers:
             assigns = [
                 arg for n, arg in enumerate(call.args) if n > 1 or arg.star or dotted_name(arg.keyword) == "assign"
             ]
@@ -136,8 +151,9 @@ class _Uses:
         if name in ("get", "pop") and type(result) is cst.Call and result.args:
             return self._is_harmless_entry(result, result.args[0].value)
         if name in ("to", "cuda") and type(result) is cst.Call:
-            # A whole network would leave its plain tensor attributes behind.
-            return self.is_harmless(result) or (_names_device(result) and self._is_tensor(result))
+            # A tensor's move makes up for the load. A network's does not: its plain tensor attributes stay behind.
+            is_move = name == "cuda" or calls.device_argument(self._load.at(result)) is not None
+            return (is_move and self._is_tensor(result)) or self.is_harmless(result)
         if name in _SAME_DATA:
             return self.is_harmless(result)
         return name in _CPU_RESULTS or name == "update"
@@ -145,8 +161,8 @@ class _Uses:
     def _is_tensor(self, node: cst.CSTNode) -> bool:
         parent = self._parent(node)
         if type(parent) is cst.Assign and type(name := parent.targets[0].target) is cst.Name:
-            reads = [read for read in variables(self._scope.node) if read.value == name.value and read is not name]
-            return any(self._shows_tensor(read) for read in reads)
+            reads = scopes.lookup(self._load.at(name), name.value).reads
+            return any(self._shows_tensor(read.node) for read in reads if read.scope == self._scope)
         return self._shows_tensor(node)
 
     def _shows_tensor(self, node: cst.CSTNode) -> bool:
@@ -161,50 +177,34 @@ class _Uses:
         return self._is_key(loop) or self._is_harmless_target(loop.target)
 
     def _is_key(self, loop: cst.For | cst.CompFor) -> bool:
-        """`for name in state: ... state[name]`."""
-        container, key = self._load.at(loop.iter).text, dotted_name(loop.target)
-        return bool(key) and f"{container}[{key}]" in self._scope.text
+        """Whether the loop goes over a dictionary's keys, as in `for name in state: ... state[name]`."""
+        for read in scopes.reads_of(self._load.at(loop.target)):
+            entry = read.enclosing(cst.Subscript) if type(read.parent) is cst.Index else None
+            if entry is not None and is_same_code(entry.value, loop.iter):
+                return True
+        return False
 
     def _is_harmless_target(self, target: cst.CSTNode) -> bool:
         while type(target) is cst.Subscript:
             target = target.value
         if type(target) is not cst.Name:
             return False
-        if target.value in self._followed:
+        variable, verdicts = scopes.lookup(self._load.at(target), target.value), _verdicts(self._scope)
+        if variable in verdicts or variable in self.followed:
+            return verdicts.get(variable, True)
+        self.followed.add(variable)
+        if self._is_private(variable, target.value) and all(self.is_harmless(read.node) for read in variable.reads):
             return True
-        self._followed.add(target.value)
-        reads = [name for name in variables(self._scope.node) if name.value == target.value]
-        return not self._is_visible_elsewhere(target.value) and all(map(self._is_harmless_read, reads))
+        verdicts[variable] = False
+        return False
 
-    def _is_harmless_read(self, name: cst.Name) -> bool:
-        ancestors = self._load.at(name).ancestors()
-        holder = next(node for node in ancestors if not isinstance(node, cst.Element | cst.Tuple))
-        is_bound_here = isinstance(holder, cst.For | cst.CompFor) and name in descendants(holder.target)
-        return is_bound_here or isinstance(holder, cst.AssignTarget | cst.Del) or self.is_harmless(name)
-
-    def _is_visible_elsewhere(self, name: str) -> bool:
-        """As a global that is read by functions or by other cells, which are not in this tree."""
-        if type(self._scope.node) is cst.FunctionDef:
-            return False  # A parameter or a `global` is among the reads, and is no harmless one.
-        if name.isupper():
-            return True  # A constant is there to be imported.
-        outside = "\n".join(_outside(self._scope))
-        return type(self._scope.node) is not cst.Module or re.search(rf"(?<![\w./\"']){name}\b", outside) is not None
-
-
-def _outside(module: Site) -> list[str]:
-    """The text of the functions and cells that may read a module's variable."""
-    others = [
-        Site(fragment, fragment.module)
-        for fragment in module.fragment.file.fragments
-        if fragment is not module.fragment
-    ]
-    functions = [module.at(node) for node in descendants(module.node) if type(node) is cst.FunctionDef]
-    return [site.text for site in (*others, *functions)]
-
-
-def _names_device(move: cst.Call) -> bool:
-    if last_name(move.func) == "cuda":
-        return True
-    words = [last_name(arg.value) or string_value(arg.value) or "" for arg in move.args[:1]]
-    return any(re.search(r"(?i)dev|cuda|cpu|gpu|rank", word) for word in words)
+    def _is_private(self, variable: scopes.Identifier, name: str) -> bool:
+        """Whether only the code that loads the checkpoint can see what the variable holds."""
+        if variable.scope is None:
+            is_here = type(self._scope.node) is cst.Module and all(read.scope == self._scope for read in variable.reads)
+            is_own = is_here and not guesses.is_constant(name)
+        elif isinstance(variable.scope.node, cst.BaseComp):
+            is_own = True
+        else:
+            is_own = variable.scope == self._scope and type(self._scope.node) is cst.FunctionDef
+        return is_own and bool(variable.roles) and variable.roles <= {"assignment", "loop", "deletion"}

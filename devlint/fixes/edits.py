@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
-from functools import lru_cache
+from itertools import pairwise
 
 import libcst as cst
 
 from devlint.findings import Edit, Fix
-from devlint.preconditions import code_of
+from devlint.fixes import layout
 from devlint.sources.source import Source
+from devlint.syntax import scopes
 from devlint.syntax.sites import Place, Site
 
 Edits = Sequence[Edit] | None
+"""None where no fix can be offered."""
 _PRIMARIES = (cst.Name, cst.Attribute, cst.Subscript, cst.Call, cst.List, cst.ListComp)
 
 
@@ -25,10 +26,19 @@ def splice(source: Source, start: int, end: int, content: str) -> Edit:
     return Edit(source.span(start, end), content)
 
 
-def replace(place: Place, content: str) -> Edits:
-    """Declines to drop a comment."""
-    has_comment = "\n" in place.text and "#" in place.text
-    return None if has_comment else [Edit(place.span, content)]
+def replace(expression: Site, content: str) -> list[Edit]:
+    """Comments within the old expression are kept, in parentheses around the new one."""
+    if comments := layout.comments(expression):
+        outer = layout.indentation(expression)
+        inner = outer + layout.indent_unit(expression)
+        content = "(\n" + "".join(f"{inner}{line}\n" for line in (*comments, content)) + f"{outer})"
+    return [Edit(expression.span, content)]
+
+
+def replace_statement(statement: Site, content: str) -> list[Edit]:
+    """Comments within the old statement are kept, above the new one."""
+    comments = layout.comments(statement)
+    return [*(insert_above(statement, comments) if comments else ()), Edit(statement.span, content)]
 
 
 def surround(place: Place, before: str, after: str) -> list[Edit]:
@@ -41,61 +51,40 @@ def append(site: Site, suffix: str) -> list[Edit]:
     return surround(site, "", suffix) if isinstance(site.node, _PRIMARIES) else surround(site, "(", f"){suffix}")
 
 
-def line_start(source: Source, offset: int) -> int:
-    return source.text.rfind("\n", 0, offset) + 1
+def insert_above(statement: Site, lines: Sequence[str], *, deeper: str = "") -> list[Edit]:
+    """`deeper` is added to the statement's indentation, for lines that open a block around it."""
+    splits, indent = _one_statement_a_line(statement)
+    source, start = statement.source, statement.start
+    if splits:
+        return [*splits, splice(source, start, start, "".join(f"{line}\n{indent}" for line in lines) + deeper)]
+    start = layout.line_start(source, start)
+    return [splice(source, start, start, "".join(f"{indent}{line}\n" for line in lines) + deeper)]
 
 
-def line_end(source: Source, offset: int) -> int:
-    """The offset of the line feed that ends this line."""
-    end = source.text.find("\n", offset)
-    return len(source.text) if end < 0 else end
+def insert_below(statement: Site, line: str) -> list[Edit]:
+    splits, indent = _one_statement_a_line(statement)
+    is_last = not splits or _line_mates(statement)[-1] == statement
+    end = layout.line_end(statement.source, statement.end) if is_last else statement.end
+    return [splice(statement.source, end, end, f"\n{indent}{line}"), *splits]
 
 
-def indentation(place: Place) -> str:
-    line = place.source.text[line_start(place.source, place.start) : place.start]
-    return line[: len(line) - len(line.lstrip(" \t"))]
-
-
-def indent_unit(source: Source) -> str:
-    first = re.search(r"^(?:def|class|if|for|with|try)\b.*:\n+([ \t]+)\S", source.python, re.MULTILINE)
-    return first[1] if first else "    "
-
-
-def has_own_line(statement: Site) -> bool:
+def _line_mates(statement: Site) -> list[Site]:
     line = statement.parent
-    return type(line) is cst.SimpleStatementLine and len(line.body) == 1
+    is_simple = isinstance(line, cst.SimpleStatementLine | cst.SimpleStatementSuite)
+    return [statement.at(each) for each in getattr(line, "body", ())] if is_simple else [statement]
 
 
-def insert_above(statement: Site, lines: Sequence[str]) -> Edit:
-    start, indent = line_start(statement.source, statement.start), indentation(statement)
-    return splice(statement.source, start, start, "".join(f"{indent}{line}\n" for line in lines))
-
-
-def insert_below(statement: Site, line: str) -> Edit:
-    end = line_end(statement.source, statement.end)
-    return splice(statement.source, end, end, f"\n{indentation(statement)}{line}")
-
-
-def quoted(text: str, near: Place) -> str:
-    """In the file's usual quotes, or in the others inside an f-string, where older Pythons need that."""
-    quote = _usual_quote(near.source.python)
-    if isinstance(near, Site) and (outer := near.enclosing(cst.FormattedString)):
-        quote = "'" if outer.end[0] == '"' else '"'
-    return f"{quote}{text}{quote}"
+def _one_statement_a_line(statement: Site) -> tuple[list[Edit], str]:
+    """The edits that break up `if a: b` or `a; b`, and the indentation that the statement has afterwards."""
+    mates, source, line = _line_mates(statement), statement.source, statement.parent
+    gaps = [(one.end, other.start) for one, other in pairwise(mates)]
+    indent = layout.indentation(mates[0])
+    if type(line) is cst.SimpleStatementSuite:
+        header = statement.at(statement.at(line).parent or line)
+        indent = layout.indentation(header) + layout.indent_unit(statement)
+        gaps.append((mates[0].start - len(line.leading_whitespace.value), mates[0].start))
+    return [splice(source, start, end, f"\n{indent}") for start, end in gaps], indent
 
 
 def unused_name(site: Site, *candidates: str) -> str | None:
-    code = code_of(site.source.python)
-    return next((name for name in candidates if not file_matches(code, rf"(?<![\w.\"'-]){name}\b")), None)
-
-
-@lru_cache(maxsize=16)
-def _usual_quote(python: str) -> str:
-    code = code_of(python)
-    return "'" if code.count("'") > code.count('"') - 2 * code.count('""') else '"'
-
-
-@lru_cache(maxsize=256)
-def file_matches(source_text: str, pattern: str) -> bool:
-    """A search of a whole file, which many findings in it may repeat."""
-    return re.search(pattern, source_text, re.MULTILINE) is not None
+    return next((name for name in candidates if scopes.is_free(site, name)), None)

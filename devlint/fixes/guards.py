@@ -2,76 +2,89 @@
 
 from __future__ import annotations
 
-import re
+from typing import NamedTuple
 
 import libcst as cst
 
 from devlint.findings import Edit
-from devlint.fixes import edits
+from devlint.fixes import edits, layout
 from devlint.fixes.edits import Edits
 from devlint.fixes.imports import Spelling, spell
 from devlint.fixes.indices import group_rank
-from devlint.knowledge import knowledge
+from devlint.knowledge import Knowledge
+from devlint.syntax import scopes
 from devlint.syntax.nodes import dotted_name
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import DeviceUse, ProcessGroup
 from devlint.tracer.logic.values import Form
 
 
-def guard_selection(use: DeviceUse, form: Form | None, *, skip_if: str = "", check_count: bool = True) -> Edits:
+class _Rank(NamedTuple):
+    """A short expression for the rank, with the lines above the call and the edits that make it available."""
+
+    text: str
+    lines: list[str]
+    changes: list[Edit]
+    is_integer: bool = False
+
+
+def guard_selection(
+    use: DeviceUse, known: Knowledge, form: Form | None, *, skip_if: str = "", check_count: bool = True
+) -> Edits:
     """Raises a clear error for a rank with no GPU. With `skip_if`, such as `-1`, that value selects nothing."""
     statement, named = use.site.statement, _name_rank(use)
-    if named is None or type(statement.node) is not cst.Expr or not edits.has_own_line(statement):
+    if named is None or type(statement.node) is not cst.Expr:
         return None
     if use.site.is_within(cst.BaseComp, cst.IfExp, cst.BooleanOperation) or type(use.site.scope.node) is cst.Lambda:
         return None
-    rank, lines, changes = named
-    unit, check = edits.indent_unit(statement.source), []
+    rank, lines, changes, is_integer = named
+    unit, check = layout.indent_unit(statement), []
     if check_count:
-        count = _count(use)
+        count = _count(use, known)
         if count is None:
             return None
-        form = "int" if rank.endswith(".index") else form
+        form = "int" if is_integer else form
         number = {"int": rank, "str": f"int({rank})"}.get(form or "", f"isinstance({rank}, int) and {rank}")
-        complaint = edits.quoted(f"local rank {{{rank}}} has no GPU: start one process per visible GPU", statement)
+        complaint = layout.quoted(f"local rank {{{rank}}} has no GPU: start one process per visible GPU", statement)
         check, changes = (
             [f"if {number} >= {count.text}:", f"{unit}raise RuntimeError(f{complaint})"],
             [*changes, *count.imports],
         )
     if not skip_if:
-        return [edits.insert_above(statement, [*lines, *check]), *changes]
+        return [*edits.insert_above(statement, [*lines, *check]), *changes]
     test = f"if {rank} {'is not' if skip_if == 'None' else '!='} {skip_if}:"
-    opening = edits.insert_above(statement, [*lines, test, *(unit + line for line in check)])
-    breaks = [statement.start + newline.end() for newline in re.finditer("\n", statement.text)]
-    indents = [edits.splice(statement.source, offset, offset, unit) for offset in breaks]
-    return [Edit(opening.span, opening.content + unit), *indents, *changes]
+    opening = edits.insert_above(statement, [*lines, test, *(unit + line for line in check)], deeper=unit)
+    replaced = [statement.source.offsets(change.span) for change in changes]
+    breaks = [at for at in layout.line_breaks(statement) if not any(start < at <= end for start, end in replaced)]
+    return [*opening, *(edits.splice(statement.source, at, at, unit) for at in breaks), *changes]
 
 
-def _name_rank(use: DeviceUse) -> tuple[str, list[str], list[Edit]] | None:
-    """A short expression for the rank, with the lines and edits that make it available."""
+def _name_rank(use: DeviceUse) -> _Rank | None:
     if use.index is None:
         return None
     index, statement = use.index.site, use.site.statement
     name = dotted_name(index.node)
     if statement.node not in index.ancestors():
         if name and _still_holds(index, statement):
-            return name, [], []
+            return _Rank(name, [], [])
         device = dotted_name(use.argument.node) if use.argument and use.is_from_device_object else ""
-        is_built_here = index.scope == statement.scope and statement.scope.text.count(f"{device} =") == 1
-        return (f"{device}.index", [], []) if device and is_built_here and use.api.framework == "torch" else None
+        if not device or index.scope != statement.scope or use.api.framework != "torch":
+            return None
+        is_built_once = [each.role for each in scopes.lookup(statement, device).bindings] == ["assignment"]
+        return _Rank(f"{device}.index", [], [], is_integer=True) if is_built_once else None
     if name:
-        return name, [], []
+        return _Rank(name, [], [])
     fresh = edits.unused_name(index, "local_rank", "gpu_index", "selected_gpu")
-    if fresh is None or "\n" in index.text:
+    if fresh is None:
         return None
-    return fresh, [f"{fresh} = {index.text}"], [Edit(index.span, fresh)]
+    return _Rank(fresh, [f"{fresh} = {layout.on_one_line(index)}"], edits.replace(index, fresh))
 
 
-def _count(use: DeviceUse) -> Spelling | None:
+def _count(use: DeviceUse, known: Knowledge) -> Spelling | None:
     counter = spell(use.site, use.api.count) if use.api.count else None
     if counter is None:
         return None
-    gives_list = knowledge().apis[use.api.count].returns == "devices"
+    gives_list = known.apis[use.api.count].returns == "devices"
     return counter._replace(text=f"len({counter.text}())" if gives_list else f"{counter.text}()")
 
 
@@ -79,16 +92,19 @@ def select_after(group: ProcessGroup) -> Edits:
     """Selects each rank's GPU just after the process group starts."""
     statement, select = group.site.statement, spell(group.site, "torch.cuda.set_device")
     rank = group_rank(group, statement)
-    if select is None or rank is None or not edits.has_own_line(statement):
+    if select is None or rank is None:
         return None
-    return [*select.imports, *rank.imports, edits.insert_below(statement, f"{select.text}({rank.text})")]
+    return [*select.imports, *rank.imports, *edits.insert_below(statement, f"{select.text}({rank.text})")]
 
 
 def _still_holds(index: Site, statement: Site) -> bool:
     """Whether a name that built a device a few lines up is certainly bound, to the same value, at the statement."""
     built = index.statement
-    if built.fragment is not statement.fragment or built.parent is None or statement.parent is None:
+    if built.fragment is not statement.fragment:
         return False
-    is_same_block = built.at(built.parent).parent is statement.at(statement.parent).parent
-    between = statement.source.python[built.end : statement.start]
-    return is_same_block and built.start < statement.start and index.text not in between
+    is_rebound = scopes.is_rebound_between(index, dotted_name(index.node), built.start, statement.start)
+    return _block(built) is _block(statement) and built.start < statement.start and not is_rebound
+
+
+def _block(statement: Site) -> cst.CSTNode | None:
+    return next((node for node in statement.ancestors() if isinstance(node, cst.BaseSuite)), None)

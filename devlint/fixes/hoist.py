@@ -10,16 +10,24 @@ from typing import NamedTuple
 import libcst as cst
 
 from devlint.findings import Edit
-from devlint.fixes import edits
+from devlint.fixes import edits, layout
 from devlint.fixes.imports import bindings, small_statements, top_level
-from devlint.knowledge import knowledge
 from devlint.sources.source import Source
-from devlint.syntax.nodes import descendants, dotted_name, last_name, variables
+from devlint.syntax import expressions, functions, scopes
+from devlint.syntax.nodes import (
+    children,
+    descendants,
+    dotted_name,
+    imported_names,
+    is_main_guard,
+    last_name,
+    string_value,
+    variables,
+)
 from devlint.syntax.sites import Place, Site
 from devlint.tracer.trace import Trace
 
 _ALWAYS_DEFINED = {"str", "int", "map", "list", "range", "len", "True", "False", "None"}
-_WRITE = re.compile(r"\s*(?:\w+\.)?(?:environ|putenv)\b")
 _NOQA = re.compile(r"#\s*noqa(?P<codes>:\s*[A-Z]+[0-9]+(?:[,\s]+[A-Z]+[0-9]+)*)?", re.IGNORECASE)
 
 
@@ -29,77 +37,123 @@ class Hoist(NamedTuple):
 
 
 def hoist(trace: Trace, write: Place, variable: str, above: Site) -> Hoist | None:
+    """Moves the write above the top-level line that holds `above`, along with the imports and constants it needs."""
     if not isinstance(write, Site) or above.source.path != write.source.path:
         return None
     moved, lines = _movable(write), list(top_level(write))
     target = next((line for line in reversed(lines) if line.start <= above.start), None)
-    if moved is None or target is None or above.enclosing(cst.FunctionDef) or edits.indentation(target):
+    if moved is None or target is None or above.enclosing(cst.FunctionDef) or layout.indentation(target):
         return None
     passed = [line for line in lines if target.start <= line.start < moved.start]
     is_nested = moved not in lines
-    imports = _imports_to_bring(moved, [line for line in lines if line.start < target.start], passed, is_nested)
+    imports = _lines_to_bring(moved, target, passed, is_nested)
     if not passed or imports is None or (is_nested and passed[-1] == target):
         return None
     changes = [_insertion(target, [*imports, moved], lines), *(_removal(line) for line in (*imports, moved))]
     if write.source.kind == "python" and trace.reports_e402(write.source.path):
         changes += [edit for line in passed if line not in imports for edit in _excuse_import(line)]
-    is_peeked = variable in knowledge().words["peeked-variables"]
+    is_peeked = variable in trace.known.words["peeked-variables"]
     return Hoist(changes, not is_nested and not is_peeked and all(_is_inert(trace, line, variable) for line in passed))
 
 
 def _movable(write: Site) -> Site | None:
     """The write's line, or an `if` that holds nothing else, provided that nothing else makes it conditional."""
     statement = write.statement
-    if not edits.has_own_line(statement) or not _WRITE.match(statement.text) or statement.parent is None:
+    holder = statement.parent
+    if not isinstance(holder, cst.SimpleStatementLine | cst.SimpleStatementSuite) or not _is_write(statement):
         return None
-    line = statement.at(statement.parent)
-    for holder in line.ancestors():
-        if type(holder) is cst.If and holder.orelse is None and list(holder.body.body) == [line.node]:
-            line = line.at(holder)
-        elif (
-            type(holder) is cst.If and holder in write.fragment.module.body and "__name__" in line.at(holder.test).text
-        ):
-            break
-        elif type(holder) is cst.FunctionDef:
-            if holder.name.value != "main":
+    if not all(other is statement.node or _imports_only_standard(other) for other in holder.body):
+        return None
+    line = statement.at(holder)
+    for outer in line.ancestors():
+        if is_main_guard(outer):
+            continue
+        if type(outer) is cst.If and outer.orelse is None and line.node in (outer.body, _only_line(outer.body)):
+            line = line.at(outer)
+        elif type(outer) is cst.FunctionDef:
+            if not _runs_with_script(line.at(outer)):
                 return None
             break
-        elif not isinstance(holder, cst.IndentedBlock | cst.Module):
+        elif not isinstance(outer, cst.IndentedBlock | cst.Module):
             return None
-    block = line.parent
-    is_whole_block = type(block) is cst.IndentedBlock and len(block.body) == 1
-    return None if is_whole_block or "__name__" in line.text else line
+    is_whole_block = type(line.node) is cst.SimpleStatementSuite or _only_line(line.parent) is line.node
+    is_elif = type(line.parent) is cst.If and line.parent.orelse is line.node
+    return None if is_whole_block or is_elif else line
 
 
-def _imports_to_bring(moved: Site, earlier: list[Site], passed: list[Site], is_nested: bool) -> list[Site] | None:
-    """The standard imports and constants that must go with it. None if it needs anything else from below."""
-    names = list(variables(moved.node))
-    own = {
-        name.value for node in descendants(moved.node) if type(node) is cst.CompFor for name in variables(node.target)
-    }
-    bring = []
-    for name in sorted({name.value for name in names} - own - _ALWAYS_DEFINED):
-        importers = [line for line in (*earlier, *passed) if name in dict(bindings(line.node))]
-        if importers and importers[0] in earlier and _is_standard(importers[0]):
+def _only_line(block: cst.CSTNode | None) -> cst.CSTNode | None:
+    return block.body[0] if type(block) is cst.IndentedBlock and len(block.body) == 1 else None
+
+
+def _runs_with_script(function: Site) -> bool:
+    """Whether it is the script's main function: one that only top-level code names, and under no condition."""
+    if type(functions.in_module(function).scope.node) is not cst.Module:
+        return False
+    reads = scopes.lookup(function, functions.function_name(function)).reads
+    return bool(reads) and all(
+        type(read.scope.node) is cst.Module and not read.is_conditional and not expressions.is_in_loop(read)
+        for read in reads
+    )
+
+
+def _is_write(statement: Site) -> bool:
+    """`os.environ[...] = ...`, a call of a method of `os.environ`, or `os.putenv(...)`, however `os` is imported."""
+    node = statement.node
+    heads = [statement.at(node.value)] if type(node) is cst.Expr else expressions.assignment_targets(statement)
+    return len(heads) == 1 and any(map(_is_environment, expressions.chain_links(heads[0])))
+
+
+def _is_environment(site: Site) -> bool:
+    return scopes.qualified_name(site).removeprefix("os.") in ("environ", "putenv")
+
+
+def _lines_to_bring(moved: Site, target: Site, passed: list[Site], is_nested: bool) -> list[Site] | None:
+    """The standard imports and constants that must move with the write. None if it needs anything else from below."""
+    bring = set()
+    lines = [line for line in top_level(moved) if line.start < moved.start]
+    for read in map(moved.at, variables(moved.node)):
+        name = dotted_name(read.node)
+        variable = scopes.lookup(read, name)
+        is_own = bool(
+            variable.bindings_between(moved.start, moved.end)
+        )  # By a comprehension, or an import on its line.
+        if is_own or read.is_within(cst.Import, cst.ImportFrom) or (name in _ALWAYS_DEFINED and not variable.bindings):
             continue
-        if importers and _is_standard(importers[0]):
-            bring.append(importers[0])
-        elif not is_nested and (setter := _only_setter(name, earlier, passed)) is not None:
-            bring.append(setter)
-        elif is_nested or not _mentions(earlier, name) or _mentions(passed, name):
+        if variable.scope is not None and variable.roles != {"import"}:
             return None
-    return sorted(set(bring), key=lambda line: line.start)
+        importer = next((line for line in lines if name in dict(bindings(line.node))), None)
+        if importer is not None and _is_standard(importer):
+            bring |= {importer} & set(passed)
+        elif is_nested:
+            return None
+        elif (setter := _only_setter(variable, moved)) in passed:
+            bring.add(setter)
+        elif not _is_settled_above(variable, target, moved):
+            return None
+    return sorted(bring, key=lambda line: line.start)
 
 
-def _only_setter(name: str, earlier: list[Site], passed: list[Site]) -> Site | None:
-    """`NAME = "0,1"`, if nothing else up to the write names it."""
-    naming = [line for line in (*earlier, *passed) if _mentions([line], name)]
-    is_literal = len(naming) == 1 and re.fullmatch(rf"{name} *= *(?:\d+|\"[^\"]*\"|'[^']*')", naming[0].text)
-    return naming[0] if is_literal and naming[0] in passed else None
+def _only_setter(variable: scopes.Identifier, moved: Site) -> Site | None:
+    """The line `NAME = "0,1"`, if nothing else above the write names the variable."""
+    found = variable.bindings_between(0, moved.start)
+    if len(found) != 1 or variable.reads_between(0, moved.start):
+        return None
+    target = found[0].site
+    value, line = expressions.assigned_value(target), target.statement.parent
+    is_alone = line is not None and len(small_statements(line)) == len(expressions.assignment_targets(target)) == 1
+    return target.at(line) if line and is_alone and value is not None and expressions.is_literal(value) else None
 
 
-def _mentions(lines: list[Site], name: str) -> bool:
-    return any(re.search(rf"\b{name}\b", line.text) for line in lines)
+def _is_settled_above(variable: scopes.Identifier, target: Site, moved: Site) -> bool:
+    """Whether the variable exists above the target, and no line in between can change it. A read can, by a method."""
+    exists = variable.bindings_between(0, target.start) or variable.reads_between(0, target.start)
+    between = target.start, moved.start
+    return bool(exists) and not variable.bindings_between(*between) and not variable.reads_between(*between)
+
+
+def _imports_only_standard(statement: cst.CSTNode) -> bool:
+    packages = {target.partition(".")[0] for _, target in imported_names(statement)}
+    return bool(packages) and packages <= sys.stdlib_module_names
 
 
 def _is_standard(line: Site) -> bool:
@@ -108,20 +162,28 @@ def _is_standard(line: Site) -> bool:
 
 def _is_inert(trace: Trace, line: Site, variable: str) -> bool:
     """Whether a line is known neither to touch the GPU nor to read the variable."""
-    words = knowledge().words
     if imported := list(bindings(line.node)):
         is_own = len(imported) == 1 or type(small_statements(line.node)[0]) is cst.ImportFrom
-        is_library = all(knowledge().is_inert(target) for _, target in imported)
+        is_library = all(trace.known.is_inert(target) for _, target in imported)
         return is_library or (is_own and all(map(trace.is_inert_import, small_statements(line.node))))
-    if isinstance(line.node, cst.FunctionDef):
-        header = line.text.partition(":\n")[0]
-        return not header.startswith("@") and header.count("(") == 1
-    if not small_statements(line.node) or variable in line.text or line.text.startswith(("!", "%")):
+    if type(function := functions.parsed(line).node) is cst.FunctionDef:
+        header = (node for part in children(function) if part is not function.body for node in descendants(part))
+        return not any(isinstance(node, cst.Decorator | cst.Call) for node in header)
+    is_magic = line.text != line.source.python[line.start : line.end]
+    if not small_statements(line.node) or is_magic:
         return False
-    called = (node.func for node in descendants(line.node) if type(node) is cst.Call)
-    return all(
-        last_name(function) in words["inert-calls"] or _WRITE.match(dotted_name(function)) for function in called
-    )
+    return all(_is_inert_part(trace, part, variable) for part in expressions.parts(line))
+
+
+def _is_inert_part(trace: Trace, part: Site, variable: str) -> bool:
+    node = part.node
+    if type(node) is cst.Call:
+        function = part.at(node.func)
+        is_listed = last_name(node.func) in trace.known.words["inert-calls"]
+        is_copy = last_name(node.func) in ("copy", "items", "values", "keys")
+        return is_listed or (not is_copy and any(map(_is_environment, expressions.chain_links(function))))
+    text = node.value if isinstance(node, cst.Name | cst.FormattedStringText) else string_value(node)
+    return variable not in (text or "")
 
 
 def _top_of_cell(source: Source, offset: int) -> int:
@@ -132,17 +194,17 @@ def _top_of_cell(source: Source, offset: int) -> int:
 def _extent(line: Site) -> tuple[int, int]:
     """Its whole lines, with the comments that stand directly above it unless they head the file."""
     source = line.source
-    first = start = edits.line_start(source, line.start)
+    first = start = layout.line_start(source, line.start)
     floor = _top_of_cell(source, start)
-    while start > floor and source.text[edits.line_start(source, start - 1) : start].lstrip().startswith("#"):
-        start = edits.line_start(source, start - 1)
+    while start > floor and source.text[layout.line_start(source, start - 1) : start].lstrip().startswith("#"):
+        start = layout.line_start(source, start - 1)
     is_marker = re.search(r"%%|COMMAND|MAGIC|coding[:=]|^#!|:\s*(?:off|on|disable|enable)", source.text[start:first])
-    return first if start == 0 or is_marker else start, min(edits.line_end(source, line.end) + 1, len(source.text))
+    return first if start == 0 or is_marker else start, min(layout.line_end(source, line.end) + 1, len(source.text))
 
 
 def _text(line: Site) -> str:
     start, end = _extent(line)
-    indent = edits.indentation(line)
+    indent = layout.indentation(line)
     return "".join(
         f"{row.removeprefix(indent)}\n" for row in line.source.text[start:end].removesuffix("\n").split("\n")
     )
@@ -158,23 +220,33 @@ def _removal(line: Site) -> Edit:
 
 
 def _insertion(target: Site, moving: list[Site], lines: list[Site]) -> Edit:
-    """It rewrites the target's first character, so that two hoists conflict and take turns, in order."""
+    """The edit rewrites the target's first character too, so that two hoists overlap and are applied in turn."""
     source, start = target.source, _extent(target)[0]
-    imports = "".join(_text(line) for line in moving if any(bindings(line.node)))
-    text = imports + ("\n" if imports else "") + "".join(_text(line) for line in moving if not any(bindings(line.node)))
+    importing = [line for line in moving if any(bindings(line.node)) and line != moving[-1]]
+    imports = "".join(map(_text, importing))
+    text = imports + ("\n" if imports else "") + "".join(_text(line) for line in moving if line not in importing)
     previous = lines[lines.index(target) - 1] if lines.index(target) else None
     opens_cell = start == 0 or any(cell.start == start for cell in source.cells)
     if not opens_cell and source.text[start - 2 : start] == "\n\n":
-        if previous is not None and len(moving) == 1 and _WRITE.match(previous.text):
+        if (
+            previous is not None
+            and len(moving) == 1
+            and any(_is_write(previous.at(each)) for each in small_statements(previous.node))
+        ):
             return edits.splice(source, start - 1, start + 1, f"{text}\n{source.text[start]}")
-    elif not opens_cell and previous is not None and (not imports or "__future__" in previous.text):
+    elif (
+        not opens_cell
+        and previous is not None
+        and (not imports or any(name.startswith("__future__.") for _, name in bindings(previous.node)))
+    ):
         text = "\n" + text
     return edits.splice(source, start, start + 1, f"{text}\n{source.text[start]}")
 
 
 def _excuse_import(line: Site) -> Iterator[Edit]:
+    """Adds `# noqa: E402` to an import that the write now stands above."""
     source = line.source
-    end = edits.line_end(source, line.start)
+    end = layout.line_end(source, line.start)
     row = source.text[line.start : end]
     if not any(bindings(line.node)) or row.endswith("\\"):
         return

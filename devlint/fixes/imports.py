@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 import libcst as cst
 
 from devlint.findings import Edit
-from devlint.fixes import edits
-from devlint.syntax.fragments import Fragment
-from devlint.syntax.nodes import dotted_name, string_value
+from devlint.fixes import edits, layout
+from devlint.syntax import scopes
+from devlint.syntax.memo import once_per_file
+from devlint.syntax.nodes import imported_names, string_value
 from devlint.syntax.sites import Site
 
 
@@ -33,20 +32,7 @@ def small_statements(line: cst.CSTNode) -> list[cst.BaseSmallStatement]:
 def bindings(line: cst.CSTNode) -> Iterator[tuple[str, str]]:
     """Each name that a line imports, with what it stands for."""
     for statement in small_statements(line):
-        if type(statement) is cst.Import:
-            for alias in statement.names:
-                dotted = dotted_name(alias.name)
-                package = dotted.partition(".")[0]
-                yield (dotted_name(alias.asname.name), dotted) if alias.asname else (package, package)
-        elif type(statement) is cst.ImportFrom:
-            module = "." * len(statement.relative) + dotted_name(statement.module)
-            for alias in () if isinstance(statement.names, cst.ImportStar) else statement.names:
-                yield (
-                    dotted_name(alias.asname.name if alias.asname else alias.name),
-                    f"{module}.{dotted_name(alias.name)}",
-                )
-            if isinstance(statement.names, cst.ImportStar):
-                yield "*", module
+        yield from imported_names(statement)
 
 
 def _lines_in_effect(site: Site) -> Iterator[Site]:
@@ -55,17 +41,17 @@ def _lines_in_effect(site: Site) -> Iterator[Site]:
     for block in site.ancestors():
         if type(block) is cst.IndentedBlock and type(site.at(block).parent) is not cst.ClassDef:
             yield from (site.at(line) for line in block.body if any(bindings(line)) and site.at(line).start < start)
-    for line, last_code_above in _top_level_imports(site.fragment.file.fragments[0]):
+    for line, last_code_above in _top_level_imports(site):
         # A function may be called before an import that stands below it, unless only definitions come between.
         if line.start < start or (is_deferred and last_code_above < start):
             yield line
 
 
-@lru_cache(maxsize=4)
-def _top_level_imports(first: Fragment) -> list[tuple[Site, int]]:
+@once_per_file
+def _top_level_imports(file: Site) -> list[tuple[Site, int]]:
     """Each with the offset of the last line above it that runs code."""
     imports, last_code = [], -1
-    for line in top_level(Site(first, first.module)):
+    for line in top_level(file):
         if any(bindings(line.node)):
             imports.append((line, last_code))
         elif not isinstance(line.node, cst.FunctionDef | cst.ClassDef):
@@ -74,6 +60,7 @@ def _top_level_imports(first: Fragment) -> list[tuple[Site, int]]:
 
 
 def spell(site: Site, qualified: str) -> Spelling | None:
+    """The shortest way to write a name such as `os.environ` at this site. None if its package is shadowed there."""
     lines = list(_lines_in_effect(site))
     usable = [
         (name + qualified[len(target) :], name)
@@ -86,24 +73,19 @@ def spell(site: Site, qualified: str) -> Spelling | None:
             return Spelling(text, [])
     package = qualified.partition(".")[0]
     is_taken = any(name == package for line in lines for name, _ in bindings(line.node))
-    is_local = (
-        re.search(rf"^\s*import {package}\b", site.scope.text, re.MULTILINE) and type(site.scope.node) is not cst.Module
-    )
+    is_local = scopes.lookup(site, package).scope is not None  # Imported further down in the function.
     if is_taken or is_local or _is_rebound(site, package):
         return None
     added = _new_import(site, package, lines)
-    return None if added is None else Spelling(qualified, [added])
+    return None if added is None else Spelling(qualified, added)
 
 
 def _is_rebound(site: Site, name: str) -> bool:
-    functions = (node for node in site.ancestors() if isinstance(node, cst.FunctionDef | cst.Lambda))
-    if any(parameter.name.value == name for node in functions for parameter in node.params.params):
-        return True
-    return edits.file_matches(site.source.python, rf"^[ \t]*(?:for +)?{name} *(?:=[^=]| in )")
+    return bool(scopes.lookup(site, name).roles - {"import"})
 
 
-def _new_import(site: Site, package: str, lines: list[Site]) -> Edit | None:
-    """A framework goes beside an import of its own, so that it is loaded no earlier than it was."""
+def _new_import(site: Site, package: str, lines: list[Site]) -> list[Edit] | None:
+    """A standard module goes at the top. A framework goes beside an import of its own, so that it loads no earlier."""
     for line in lines:
         if any(target.partition(".")[0] == package for _, target in bindings(line.node)):
             return edits.insert_above(line, [f"import {package}"])
@@ -113,8 +95,8 @@ def _new_import(site: Site, package: str, lines: list[Site]) -> Edit | None:
     if first is None:
         return None
     joins_group = any(target.partition(".")[0] in sys.stdlib_module_names for _, target in bindings(first.node))
-    start = edits.line_start(site.source, first.start)
-    return edits.splice(site.source, start, start, f"import {package}\n" + ("" if joins_group else "\n"))
+    start = layout.line_start(site.source, first.start)
+    return [edits.splice(site.source, start, start, f"import {package}\n" + ("" if joins_group else "\n"))]
 
 
 def _is_preamble(line: cst.CSTNode) -> bool:

@@ -6,19 +6,15 @@ import re
 
 import libcst as cst
 
-from devlint.fixes import edits
+from devlint.findings import Edit
+from devlint.fixes import edits, layout
 from devlint.fixes.edits import Edits
 from devlint.fixes.imports import Spelling, spell
-from devlint.syntax.nodes import dotted_name, last_name, string_value, variables
+from devlint.syntax import scopes
+from devlint.syntax.expressions import argument, called_name, without_conversion
+from devlint.syntax.nodes import dotted_name, last_name, string_value
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import DeviceUse, ProcessGroup
-
-
-def _without_conversion(index: Site) -> Site:
-    node = index.node
-    while type(node) is cst.Call and dotted_name(node.func) in ("int", "str") and len(node.args) == 1:
-        node = node.args[0].value
-    return index.at(node)
 
 
 def is_concatenated(index: Site) -> bool:
@@ -33,7 +29,7 @@ def set_expression(index: Site, expression: str) -> Edits:
 
 
 def set_number(index: Site, number: int) -> Edits:
-    """Replaces an index with a constant. A string that is built around nothing else becomes a plain one."""
+    """Replaces an index with a constant. `f"cuda:{card}"` becomes the plain `"cuda:0"`."""
     if string_value(index.node) is not None:
         text, count = re.subn(r"\d+(?=,?[\"']+$)", str(number), index.text)
         return edits.replace(index, text) if count else None
@@ -59,50 +55,62 @@ def _plain_string(index: Site, number: int) -> tuple[Site, str] | None:
 
 def set_positions(ids: Site) -> Edits:
     """Replaces a list of IDs with a list of their positions."""
+    source = _converted_list(ids)
+    if source is not None and called_name(source) == "split":
+        return edits.replace(ids, f"list(range(len({layout.on_one_line(source)})))")
+    return edits.surround(ids, "list(range(len(", ")))")
+
+
+def _converted_list(ids: Site) -> Site | None:
+    """The `texts` of `[int(text) for text in texts]` or `list(map(int, texts))`, which is as long as the result."""
     node = ids.node
     if type(node) is cst.ListComp and not node.for_in.ifs and node.for_in.inner_for_in is None:
-        source = ids.at(node.for_in.iter)
-        if last_name(getattr(source.node, "func", source.node)) == "split":
-            return edits.replace(ids, f"list(range(len({source.text})))")
-    if mapped := re.fullmatch(r"list\(map\(int, (.*\.split\(.{3}\))\)\)", ids.text):
-        return edits.replace(ids, f"list(range(len({mapped[1]})))")
-    return edits.surround(ids, "list(range(len(", ")))")
+        return ids.at(node.for_in.iter)
+    mapped = argument(ids, 0) if called_name(ids) == "list" else None
+    return argument(mapped, 1) if mapped is not None and called_name(mapped) == "map" else None
 
 
 def renumber_display(display: Site, ids: list[str]) -> Edits:
     """Replaces each ID in a literal list with its position in the mask, if all of them are in it."""
     node = display.node
     items = [display.at(element.value) for element in node.elements] if isinstance(node, cst.List | cst.Tuple) else []
-    if not all(item.text in ids for item in items):
+    numbers = [str(item.node.evaluated_value) if type(item.node) is cst.Integer else "" for item in items]
+    if not all(number in ids for number in numbers):
         return None
-    return [edit for item in items for edit in edits.replace(item, str(ids.index(item.text))) or ()]
+    return [Edit(item.span, str(ids.index(number))) for item, number in zip(items, numbers, strict=True)]
 
 
 def use_subscript(index: Site) -> Edits:
     """`ids[rank]` becomes `rank`."""
-    picked = _without_conversion(index).node
+    picked = without_conversion(index).node
     if type(picked) is not cst.Subscript or type(picked.slice[0].slice) is not cst.Index:
         return None
     position = index.at(picked.slice[0].slice.value)
-    return None if position.text.startswith("-") else set_expression(index, position.text)
+    if type(position.node) is cst.UnaryOperation:
+        return None  # It counts from the end.
+    is_operand = type(index.parent) is cst.BinaryOperation and not is_concatenated(index)
+    needs_parentheses = is_operand and isinstance(position.node, cst.BinaryOperation | cst.BooleanOperation | cst.IfExp)
+    text = layout.on_one_line(position)
+    return set_expression(index, f"({text})" if needs_parentheses else text)
 
 
 def use_loop_position(index: Site) -> Edits:
-    """`for card in ids: use(card)` counts with `enumerate`, and the ID's other uses stay."""
-    name = _without_conversion(index).node
+    """`for card in ids: use(card)` becomes `for index, card in enumerate(ids): use(index)`."""
+    name = without_conversion(index).node
     loop = _loop_that_binds(index, name.value) if type(name) is cst.Name else None
     if loop is None or type(name) is not cst.Name:
         return None
     clause, body = loop
-    uses = [use for use in variables(body) if use.value == name.value and use is not clause.target]
+    card, start, end = scopes.lookup(index, name.value), index.at(body).start, index.at(body).end
+    uses = [use.node for use in card.reads_between(start, end)]
     iterable = index.at(clause.iter)
-    is_rebound = re.search(rf"\b{name.value} *[-+]?=[^=]", index.at(body).text)
+    is_rebound = any(binding.site.node is not clause.target for binding in card.bindings_between(start, end))
     if is_rebound or (type(clause) is cst.CompFor and clause.ifs) or type(clause.iter) is cst.Tuple:
         return None
     is_sized = dotted_name(clause.iter) or last_name(getattr(clause.iter, "func", clause.iter)) == "split"
     if uses == [name] and type(clause) is cst.CompFor and is_sized and not is_concatenated(index):
         unconverted = edits.replace(index, name.value) if index.node is not name else []
-        return [*edits.surround(iterable, "range(len(", "))"), *(unconverted or ())]
+        return [*edits.surround(iterable, "range(len(", "))"), *unconverted]
     position = edits.unused_name(index, "index", "position", "gpu_index", "device_index")
     replaced = set_expression(index, position) if position else None
     if replaced is None:
@@ -125,24 +133,24 @@ def _loop_that_binds(site: Site, name: str) -> tuple[cst.For | cst.CompFor, cst.
 def look_up_in_mask(index: Site, variable: str) -> Edits:
     """The position of the ID in the mask, found at run time."""
     environ = spell(index, "os.environ")
-    if environ is None or "\n" in index.text or index.enclosing(cst.FormattedString):
+    if environ is None or index.enclosing(cst.FormattedString):
         return None
-    mask = f"{environ.text}[{edits.quoted(variable, index)}].split({edits.quoted(',', index)})"
-    replaced = set_expression(index, f"{mask}.index(str({_without_conversion(index).text}))")
+    mask = f"{environ.text}[{layout.quoted(variable, index)}].split({layout.quoted(',', index)})"
+    replaced = set_expression(index, f"{mask}.index(str({layout.on_one_line(without_conversion(index))}))")
     return replaced and [*environ.imports, *replaced]
 
 
 def read_rank(site: Site, variable: str) -> Spelling | None:
     environ = spell(site, "os.environ")
-    return environ and Spelling(f"int({environ.text}.get({edits.quoted(variable, site)}, 0))", environ.imports)
+    return environ and Spelling(f"int({environ.text}.get({layout.quoted(variable, site)}, 0))", environ.imports)
 
 
 def group_rank(group: ProcessGroup, wanted_at: Site) -> Spelling | None:
-    """The local rank: the group's own rank on a single node, where that is in scope, and else the launcher's."""
+    """An expression for the local rank: the group's `rank=` on a single node, and else a read of LOCAL_RANK."""
     rank = group.rank_at
     if not group.is_single_node or rank is None:
         return read_rank(wanted_at, "LOCAL_RANK")
-    return Spelling(rank.text, []) if dotted_name(rank.node) and rank.scope == wanted_at.scope else None
+    return Spelling(dotted_name(rank.node), []) if dotted_name(rank.node) and rank.scope == wanted_at.scope else None
 
 
 def set_rank(use: DeviceUse, rank: Spelling | None) -> Edits:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from devlint.fixes import calls, edits
+from devlint.fixes import calls, edits, layout
 from devlint.fixes.edits import Edits
 from devlint.fixes.imports import spell
+from devlint.syntax.expressions import argument
+from devlint.syntax.nodes import dotted_name
 from devlint.tracer.facts import Option
 
 
@@ -13,22 +15,22 @@ def default_from_variable(option: Option, variable: str, declared: set[str]) -> 
     site, environ = option.site, spell(option.site, "os.environ")
     if environ is None:
         return None
-    default, required = calls.keyword(site, "default"), calls.keyword(site, "required")
-    read = f"{environ.text}.get({edits.quoted(variable, site)}"
+    default, required = argument(site, keyword="default"), argument(site, keyword="required")
+    read = f"{environ.text}.get({layout.quoted(variable, site)}"
     changes, added = list(environ.imports), []
     if default is None:
         added.append(f"default={read})")
-    elif default.text == "None":
-        changes += edits.replace(default, f"{read})") or ()
+    elif dotted_name(default.node) == "None":
+        changes += edits.replace(default, f"{read})")
     else:
         changes += edits.surround(default, f"int({read}, ", "))")
     if required is not None:
-        changes += edits.replace(required, "False") or ()
-    if calls.keyword(site, "type") is None:
+        changes += edits.replace(required, "False")
+    if argument(site, keyword="type") is None:
         added.append("type=int")
     long_flag = next((flag for flag in option.flags if flag.startswith("--")), "")
     twins = {"--" + long_flag[2:].replace(one, other) for one, other in ("-_", "_-")} - {*declared, "--"}
-    flags = [edits.quoted(twin, site) for twin in twins]
+    flags = [layout.quoted(twin, site) for twin in twins]
     apart = [(flags, len(option.flags) - 1), (added, -1)]
     for texts, after in apart if calls.has_keywords(site) else [([*flags, *added], -1)]:
         addition = calls.add_argument(site, ", ".join(texts), after=after) if texts else []

@@ -2,38 +2,41 @@
 
 from __future__ import annotations
 
-import re
-
 import libcst as cst
 
-from devlint.fixes import calls, edits
+from devlint.fixes import calls, edits, layout
 from devlint.fixes.edits import Edits
 from devlint.fixes.imports import spell
-from devlint.knowledge import knowledge
-from devlint.syntax.nodes import descendants, dotted_name, last_name, string_value
+from devlint.knowledge import Knowledge
+from devlint.syntax import expressions, functions, scopes
+from devlint.syntax.nodes import descendants, dotted_name, last_name, string_value, variables
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import DeviceMix, DeviceUse
 
+_SHAPE_MEMBERS = ("shape", "size", "dtype")
+
 
 def redirect(use: DeviceUse, device: str) -> Edits:
-    """Sends what a call places to another device."""
+    """Makes a call such as `x.cuda()` or `x.to("cuda")` use this device instead."""
     if use.api.role != "places" or use.api.model == "wrapper":
         return None
     if use.api.needs_gpu:
-        return calls.replace_method(use.site, f"to({device}") if use.api.name.endswith(".cuda") else None
-    is_different = use.argument is not None and use.argument.text != device  # It may have been assigned again.
-    return edits.replace(use.argument, device) if use.argument is not None and is_different else None
+        return calls.replace_method(use.site, "to", device) if use.api.name.endswith(".cuda") else None
+    if use.argument is None or dotted_name(use.argument.node) == device:
+        return None  # The variable is already used here, but has been given another value.
+    return edits.replace(use.argument, device)
 
 
 def fall_back(use: DeviceUse) -> Edits:
-    """To the device of a network's input, or else to the CPU where there is no GPU."""
+    """Makes a call use the device of the network's input, or else the CPU where there is no GPU."""
     leader = _forward_input(use.site)
-    if leader is not None and use.index is None and not use.site.text.startswith(f"{leader}."):
+    moves_leader = any(dotted_name(link.node) == leader for link in expressions.chain_links(use.site))
+    if leader is not None and use.index is None and not moves_leader:
         return redirect(use, f"{leader}.device")
     available = spell(use.site, "torch.cuda.is_available")
     if available is None or use.index is not None or use.is_from_device_object:
         return None
-    choice = f"{edits.quoted('cuda', use.site)} if {available.text}() else {edits.quoted('cpu', use.site)}"
+    choice = f"{layout.quoted('cuda', use.site)} if {available.text}() else {layout.quoted('cpu', use.site)}"
     redirected = redirect(use, choice)
     return redirected and [*available.imports, *redirected]
 
@@ -61,13 +64,13 @@ def fallback_variable(test: Site, wanted_at: Site) -> str | None:
     function = wanted_at.scope
     if type(function.node) is not cst.FunctionDef:
         return None
-    parameters = [parameter.name.value for parameter in function.node.params.params]
-    if name.startswith("self."):
-        return name if "self" in parameters else None
-    head = name.partition(".")[0]
-    is_shadowed = head in parameters or re.search(rf"^\s*{head} *=", function.text, re.MULTILINE)
-    is_global = type(home.node) is cst.Module and not edits.indentation(statement)
-    return name if is_global and not is_shadowed else None
+    head, _, attribute = name.partition(".")
+    if attribute and head == functions.self_name(home):
+        own = functions.self_name(function)
+        return f"{own}.{attribute}" if own else None
+    is_global = any(node in statement.fragment.body for node in (statement.node, statement.parent))
+    is_shadowed = scopes.lookup(wanted_at, head).scope is not None
+    return name if is_global and type(home.node) is cst.Module and not is_shadowed else None
 
 
 def _may_be_cpu_device(node: cst.CSTNode) -> bool:
@@ -81,67 +84,88 @@ def _may_be_cpu_device(node: cst.CSTNode) -> bool:
     return string_value(node) == "cpu"
 
 
-def follow_input(made: Site, meeting: DeviceMix) -> tuple[Edits, bool]:
-    """Makes a tensor where its partner is, and tells whether the name used for that is certainly a tensor there."""
-    leader, is_certain = _leader(made, meeting.partner_at)
+def follow_input(made: Site, mix: DeviceMix, known: Knowledge) -> tuple[Edits, bool]:
+    """Makes a CPU tensor on the device of another. The flag tells whether that other is certainly a tensor."""
+    leader, is_certain = _leader(made, mix.partner_at)
     if leader is None or type(made.node) is not cst.Call:
         return None, False
-    is_certain &= not meeting.partner_may_be_number
-    if last_name(made.node.func) in knowledge().words["cpu-factories"]:
+    is_certain &= not mix.partner_may_be_number
+    if last_name(made.node.func) in known.words["cpu-factories"]:
         return edits.append(made, f".to({leader}.device)"), is_certain
     return calls.add_argument(made, f"device={leader}.device"), is_certain
 
 
 def _leader(made: Site, partner: Site) -> tuple[str | None, bool]:
+    """An expression whose `.device` can be read where the CPU tensor is made, and whether it is certainly a tensor."""
     function = made.scope
     if type(function.node) is not cst.FunctionDef:
         return None, False
-    required = [each.name.value for each in function.node.params.params if each.default is None]
-    is_layer = type(partner.parent) is cst.Call
-    is_plain = isinstance(partner.node, cst.Name | cst.Attribute | cst.Subscript) and "(" not in partner.text
-    if is_plain and partner.scope == function and not is_layer:
-        name, between = partner.text, made.source.python[made.statement.start : partner.start]
-        is_rebound = re.search(rf"(?<![\w.]){re.escape(name)}\b[\w, ]*(?:[-+*]?=[^=]| in )", between)
-        if (made.statement == partner.statement and not made.is_within(cst.BaseComp)) or (
-            name in required and not is_rebound
-        ):
+    required, is_same_statement = functions.required_parameters(function), made.statement == partner.statement
+    if _is_plain(partner) and partner.scope == function:
+        if is_same_statement and not made.is_within(cst.BaseComp):
+            return layout.on_one_line(partner), True
+        name = dotted_name(partner.node)
+        if name in required and not scopes.is_rebound_between(partner, name, made.statement.start, partner.start):
             return name, True
-    for parameter in required:
-        if parameter != "self" and re.search(rf"(?<![\w.]){parameter}\.(?:shape|size\(|dtype)", made.text):
-            return parameter, True
-    if leader := _forward_input(made):
+    measured = {name.value for name in variables(made.node) if expressions.member_read(made.at(name)) in _SHAPE_MEMBERS}
+    leader = next((name for name in required if name in measured), None) or _forward_input(made)
+    if leader := leader or (_matrix_factor(partner) if is_same_statement else None):
         return leader, True
-    # Of the attributes in a product, those of a matrix product are certainly tensors.
-    factor = re.match(r"(self\.\w+) @", partner.text) if made.statement == partner.statement else None
-    if factor is not None:
-        return factor[1], True
-    first = required[1] if function.node.name.value == "forward" and len(required) > 1 else None
-    return (first if first and f"{first}[" not in function.text else None), False
+    first = _first_input(function)
+    is_container = first is not None and any(map(expressions.subscripted, scopes.lookup(made, first).reads))
+    return None if is_container else first, False
+
+
+def _is_plain(partner: Site) -> bool:
+    """A variable, an attribute or an entry that can be read twice, and is no layer."""
+    is_reference = isinstance(partner.node, cst.Name | cst.Attribute | cst.Subscript)
+    has_call = any(type(node) is cst.Call for node in descendants(partner.node))
+    return is_reference and not has_call and not expressions.is_called(partner)
+
+
+def _matrix_factor(product: Site) -> str | None:
+    """The `self.weight` of `self.weight @ x + ...`. Unlike the operand of `*`, that of `@` cannot be a number."""
+    node, own = product.node, functions.self_name(product.scope)
+    while type(node) is cst.BinaryOperation:
+        is_own = type(node.left) is cst.Attribute and own and dotted_name(node.left.value) == own
+        if is_own and type(node.operator) is cst.MatrixMultiply:
+            return dotted_name(node.left)
+        node = node.left
+    return None
+
+
+def _first_input(function: Site) -> str | None:
+    is_forward = functions.function_name(function) == "forward"
+    return next(iter(functions.required_parameters(function)), None) if is_forward else None
 
 
 def _forward_input(site: Site) -> str | None:
     """The first argument of the enclosing `forward`, if the code down to here shows that it is still a tensor."""
     function = site.scope
-    if type(function.node) is not cst.FunctionDef or function.node.name.value != "forward":
+    name = _first_input(function)
+    if name is None:
         return None
-    name = next((each.name.value for each in function.node.params.params[1:2] if each.default is None), None)
-    before = site.source.python[function.start : site.end]
-    is_shown = re.search(rf"(?<![\w.]){name}\.(?:shape|size\(|dtype|device)", before)
-    return name if is_shown and not re.search(rf"\b{name} *=[^=]", before) else None
+    given = scopes.lookup(site, name)
+    members = map(expressions.member_read, given.reads_between(function.start, site.end))
+    is_rebound = any(each.role not in ("parameter", "update") for each in given.bindings_between(0, site.end))
+    is_shown = given.is_parameter and any(member in (*_SHAPE_MEMBERS, "device") for member in members)
+    return name if is_shown and not is_rebound else None
 
 
 def register_buffer(assignment: Site) -> Edits:
-    """Not persistent, so that existing checkpoints still load."""
+    """Turns `self.x = tensor` into a buffer. It is not persistent, so that existing checkpoints still load."""
     node = assignment.node
     if type(node) is not cst.Assign or len(node.targets) != 1 or type(node.targets[0].target) is not cst.Attribute:
         return None
-    target, value = node.targets[0].target, assignment.at(node.value)
-    if node.value.lpar or dotted_name(target.value) != "self":
+    target, source = node.targets[0].target, assignment.source
+    own = functions.self_name(assignment.scope)
+    start, end = layout.extent_with_parentheses(assignment.at(node.value))
+    if not own or dotted_name(target.value) != own or "#" in source.text[assignment.start : start]:
         return None
-    opening = f"self.register_buffer({edits.quoted(target.attr.value, assignment)}, "
+    opening = f"{own}.register_buffer({layout.quoted(target.attr.value, assignment)}, "
     return [
-        edits.splice(assignment.source, assignment.start, value.start, opening),
-        *edits.surround(value, "", ", persistent=False)"),
+        edits.splice(source, assignment.start, start, opening),
+        edits.splice(source, end, end, ", persistent=False)"),
     ]
 
 
@@ -150,10 +174,16 @@ def register_layers(assignment: Site) -> Edits:
     if type(node) is not cst.Assign or type(node.value) is cst.Tuple:
         return None
     value = assignment.at(node.value)
-    is_dictionary = isinstance(node.value, cst.Dict | cst.DictComp) or value.text.startswith("dict(")
+    is_dictionary = isinstance(node.value, cst.Dict | cst.DictComp) or expressions.called_name(value) == "dict"
     container = spell(assignment, "torch.nn.ModuleDict" if is_dictionary else "torch.nn.ModuleList")
     if container is None:
         return None
-    if value.text in ("[]", "{}", "list()", "dict()"):
-        return [*container.imports, *(edits.replace(value, f"{container.text}()") or ())]
+    if _is_empty(node.value):
+        return [*container.imports, *edits.replace(value, f"{container.text}()")]
     return [*container.imports, *edits.surround(value, f"{container.text}(", ")")]
+
+
+def _is_empty(container: cst.CSTNode) -> bool:
+    if isinstance(container, cst.List | cst.Dict):
+        return not container.elements
+    return type(container) is cst.Call and dotted_name(container.func) in ("list", "dict") and not container.args

@@ -6,11 +6,13 @@ import re
 
 import libcst as cst
 
-from devlint.fixes import edits
+from devlint.fixes import edits, layout
 from devlint.fixes.edits import Edits
 from devlint.fixes.imports import spell
 from devlint.knowledge import UNKNOWN_PART, Grammar
-from devlint.syntax.nodes import descendants, variables
+from devlint.syntax import scopes
+from devlint.syntax.expressions import argument, parts
+from devlint.syntax.nodes import descendants, dotted_name, string_value
 from devlint.syntax.sites import Place, Site, TextRange
 from devlint.tracer.facts import ShellAssignment
 
@@ -25,7 +27,7 @@ def respell_device(built: Site, text: str, grammar: Grammar) -> Edits:
     """Corrects the one literal in an expression that spells the device's type."""
     if re.fullmatch(r"\w+:\{[\w.]+\}", text) and type(built.node) is cst.SimpleString and not built.node.prefix:
         name = re.split(r"[{.}]", text)[1]
-        is_defined = any(variable.value == name for variable in variables(built.scope.node))
+        is_defined = scopes.lookup(built, name).is_mentioned
         return edits.surround(built, "f", "") if is_defined else None
     if not grammar.accepts(corrected(text)):
         return None
@@ -39,7 +41,11 @@ def respell_device(built: Site, text: str, grammar: Grammar) -> Edits:
 
 def join_ids(value: Site) -> Edits:
     node = value.node
-    ids = value.at(node.args[0].value) if type(node) is cst.Call and value.text.startswith("str(") else value
+    ids = (
+        value.at(node.args[0].value)
+        if type(node) is cst.Call and dotted_name(node.func) == "str" and node.args
+        else value
+    )
     if (
         type(node) is cst.FormattedString
         and len(node.parts) == 1
@@ -48,18 +54,26 @@ def join_ids(value: Site) -> Edits:
         ids = value.at(node.parts[0].expression)
     if isinstance(ids.node, cst.BaseString):
         return None
-    return edits.replace(value, f"{edits.quoted(',', value)}.join(map(str, {_bracketed(ids)}))")
+    return edits.replace(value, f"{layout.quoted(',', value)}.join(map(str, {_bracketed(ids)}))")
 
 
 def _bracketed(site: Site) -> str:
-    return f"({site.text})" if type(site.node) is cst.Tuple else site.text
+    text = layout.on_one_line(site)
+    return f"({text})" if type(site.node) is cst.Tuple else text
 
 
 def rename_variable(place: Place, wrong: str, right: str) -> Edits:
-    if place.text.count(wrong) != 1:
-        return None
-    start = place.start + place.text.index(wrong)
-    return [edits.splice(place.source, start, start + len(wrong), right)]
+    """Corrects the name of an environment variable, if one string or keyword here spells it."""
+    tokens: list[Place] = (
+        [place] if isinstance(place, TextRange) else [each for each in parts(place) if _can_spell_name(each)]
+    )
+    starts = [token.start + found.start() for token in tokens for found in re.finditer(re.escape(wrong), token.text)]
+    return [edits.splice(place.source, starts[0], starts[0] + len(wrong), right)] if len(starts) == 1 else None
+
+
+def _can_spell_name(site: Site) -> bool:
+    is_keyword = type(site.parent) is cst.Arg and site.parent.keyword is site.node
+    return is_keyword or isinstance(site.node, cst.SimpleString | cst.FormattedStringText)
 
 
 def set_in_process(assignment: ShellAssignment) -> Edits:
@@ -68,22 +82,17 @@ def set_in_process(assignment: ShellAssignment) -> Edits:
     if value is None or not re.fullmatch(r"[\w,:.=/ -]*", value):
         return None
     if isinstance(site, TextRange):
-        start, end = edits.line_start(source, site.start), site.end
+        start, end = layout.line_start(source, site.start), site.end
         opening = re.fullmatch(r"\s*(!\s*(?:export|set)?\s*)", source.text[start : site.start])
-        if opening is None or source.text[end : edits.line_end(source, end)].partition("#")[0].strip():
+        if opening is None or source.text[end : layout.line_end(source, end)].partition("#")[0].strip():
             return None
-        comment = source.text[end : edits.line_end(source, end)].strip()  # `%env` would take it for the value.
+        comment = source.text[end : layout.line_end(source, end)].strip()  # `%env` would take it for the value.
         line = f"%env {assignment.name}={value}"
-        text = f"{comment}\n{edits.indentation(site)}{line}" if comment else line
-        return [edits.splice(source, start + opening.start(1), edits.line_end(source, end), text)]
-    environ = spell(site, "os.environ")
-    if (
-        environ is None
-        or type(site.parent) is not cst.Expr
-        or not re.search(r"\([\"'](?:export )?\w+=[^;& ]*[\"'][,)]", site.text)
-    ):
+        text = f"{comment}\n{layout.indentation(site)}{line}" if comment else line
+        return [edits.splice(source, start + opening.start(1), layout.line_end(source, end), text)]
+    environ, command = spell(site, "os.environ"), argument(site, 0)
+    is_lone_export = command is not None and re.fullmatch(r"(?:export )?\w+=[^;& ]*", string_value(command.node) or "")
+    if environ is None or type(site.parent) is not cst.Expr or not is_lone_export:
         return None
-    replaced = edits.replace(
-        site, f"{environ.text}[{edits.quoted(assignment.name, site)}] = {edits.quoted(value, site)}"
-    )
-    return replaced and [*environ.imports, *replaced]
+    write = f"{environ.text}[{layout.quoted(assignment.name, site)}] = {layout.quoted(value, site)}"
+    return [*environ.imports, *edits.replace_statement(site.statement, write)]

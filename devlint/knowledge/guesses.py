@@ -11,7 +11,7 @@ from functools import lru_cache
 
 _WORD = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+|[A-Z]|[0-9]+")
 # People run these together, as in `ngpus`, `gpuid` and `localrank`. Only a word made of nothing else is split.
-_SHORT_WORD = "gpu|cuda|device|rank|local|world|size|count|multi|num|use|no|idx|id|n"
+_SHORT_WORD = "gpu|cuda|device|rank|local|world|size|count|multi|num|use|no|idx|id|n|cpu|is|has|on|with|data|parallel"
 _COMPOUND = re.compile(f"(?:(?:{_SHORT_WORD})s?)+")
 
 
@@ -34,6 +34,12 @@ class Guess:
     def __call__(self, name: str) -> bool:
         words = words_of(name)
         return any(words[at : at + size] in self._spellings for size in self._lengths for at in range(len(words)))
+
+    def __or__(self, other: Guess) -> Guess:
+        return Guess(", ".join(" ".join(phrase) for phrase in (*self.phrases, *other.phrases)))
+
+    def starts(self, name: str) -> bool:
+        return any(words_of(name)[:size] in self._spellings for size in self._lengths)
 
     def ends(self, name: str) -> bool:
         """The last words say what a thing is: `text_encoder` is an encoder, and `encoder_size` is not."""
@@ -58,6 +64,44 @@ DTYPE = Guess("type, dtype")
 CONFIGURATION = Guess("arg, opt, option, cfg, config, conf, param, hparam, flag")
 NETWORK = Guess("model, net, network, encoder, decoder, generator")
 STATE_DICT = Guess("state dict, weight")
+DEVICE_ARGUMENT = Guess("device, dev, cuda, gpu, cpu, rank")
+"""What `.to()` is given is a device, and not a dtype or another tensor."""
+LOGICAL_INDEX = Guess("cuda device, cuda index, cuda idx, cuda id, torch device")
+"""A name that starts so counts the visible GPUs, as the framework does."""
+PLAIN_ENTRY = Guess(
+    "epoch, step, iter, iteration, lr, learning rate, arg, opt, config, cfg, hparam, hyp, arch, version, name, date, "
+    "mode, session, num classes, acc, accuracy, prec, miou, fitness, perf, best, best iou, best loss, best score, "
+    "best metric, val loss"
+)
+"""A checkpoint's entry whose key ends so holds a number, a string or options, and no tensor with dimensions."""
+
+
+def is_constant(name: str) -> bool:
+    """By convention it is never assigned again, and other modules may import it."""
+    return name.isupper()
+
+
+# What the test of an unknown flag may stand for. Code that the tracer cannot see often ties such a flag to the hardware
+# or to another flag, so a rule does not assume that the test can go either way.
+
+_DISTRIBUTED = Guess("dist, distributed, ddp, parallel, world")
+_SEVERAL_GPUS = _DISTRIBUTED | Guess("multi, gpu, device")
+
+GPU_SWITCH = _DISTRIBUTED | Guess("cuda, gpu, cpu, device, amp, fp 16, half, local rank, available")
+"""Whether there is a GPU."""
+AVAILABILITY = Guess("available, device count")
+"""Whether the hardware has been checked."""
+GPU_COUNT = Guess(
+    "gpus, n gpu, nb gpu, num gpu, multi gpu, gpu num, gpu count, n device, num device, multi device, device count, "
+    "world size"
+)
+"""How many GPUs there are."""
+WRAPPING_SWITCH = _SEVERAL_GPUS | Guess("cuda, module, wrap, wrapped, unwrap")
+"""Whether the network is inside a DataParallel or DDP wrapper."""
+RANK_SWITCH = _SEVERAL_GPUS | Guess("rank, master, main")
+"""Whether there are several ranks, or which one this is."""
+MODE_SWITCH = _DISTRIBUTED | Guess("multi, use, cuda")
+"""Whether the program runs in a mode in which callers pass a rank that is otherwise None."""
 
 # What a function that cannot be read does.
 

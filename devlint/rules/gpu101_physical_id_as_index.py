@@ -38,15 +38,16 @@ There is none if the write is late, for then the index is what really picks the 
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from devlint.findings import Fix
 from devlint.fixes import indices
 from devlint.fixes.edits import Edits, fix
-from devlint.knowledge import knowledge
+from devlint.knowledge import guesses
 from devlint.rules.common import uses, writes
 from devlint.rules.rule import Report, rule
+from devlint.syntax import expressions, scopes
+from devlint.syntax.nodes import dotted_name
 from devlint.syntax.sites import Place, Site
 from devlint.tracer.facts import DeviceUse, EnvRead, EnvWrite
 from devlint.tracer.logic import solver
@@ -75,7 +76,7 @@ def check(trace: Trace) -> Iterator[Report]:
 def _physical_indices(trace: Trace) -> Iterator[tuple[DeviceUse, Const | Symbol, EnvWrite | None]]:
     masks, once = writes.mask_writes(trace), uses.Once()
     for use, index in uses.unknown_indices(trace):
-        if use.kind != "gpu" and ("device" in index.name.lower() or "cuda" in (string_of(index.subject.default) or "")):
+        if use.kind != "gpu" and (guesses.DEVICE(index.name) or "cuda" in (string_of(index.subject.default) or "")):
             continue
         write = next((write for write in masks if _holds(write, index) and _is_in_force(write, use)), None)
         if write is not None or (index.space is Space.PHYSICAL and not _checks_for_mask(trace, use, index)):
@@ -106,8 +107,8 @@ def _is_in_force(write: EnvWrite, use: DeviceUse) -> bool:
 
 
 def _checks_for_mask(trace: Trace, use: DeviceUse, index: Symbol) -> bool:
-    """Code that looks at the mask beside an ID from elsewhere knows the difference."""
-    reads = (read for read in trace.before(use, EnvRead) if knowledge().is_mask(read.name))
+    """A function that reads the mask before it uses an ID from Slurm or the like is taken to translate that ID."""
+    reads = (read for read in trace.before(use, EnvRead) if trace.known.is_mask(read.name))
     is_from_mask = index.origin is not None and index.origin.kind == "mask"
     return not is_from_mask and any(read.when.function is use.when.function for read in reads)
 
@@ -178,5 +179,6 @@ def _is_always_masked(trace: Trace, use: DeviceUse, index: Const | Symbol, write
         return False
     else:
         source = write.site
-    is_parameter = re.search(rf"[(,]\s*{re.escape(site.text)}\s*[,:=)]", site.scope.text.partition(":\n")[0])
+    name = dotted_name(expressions.without_conversion(site).node)
+    is_parameter = bool(name) and scopes.lookup(site, name).is_parameter  # Another caller may pass a real index.
     return not is_parameter or (isinstance(source, Site) and source.scope == site.scope)

@@ -38,8 +38,12 @@ from collections.abc import Iterator
 from devlint.findings import Fix
 from devlint.fixes import indices
 from devlint.fixes.edits import fix
+from devlint.knowledge import guesses
 from devlint.rules.common import uses, writes
 from devlint.rules.rule import Report, rule
+from devlint.syntax import expressions, scopes
+from devlint.syntax.nodes import dotted_name
+from devlint.syntax.sites import Site
 from devlint.tracer.facts import DeviceUse, EnvWrite
 from devlint.tracer.logic import solver
 from devlint.tracer.logic.values import string_of
@@ -87,7 +91,21 @@ def _renumbering(trace: Trace, use: DeviceUse, write: EnvWrite, ids: list[str], 
     if use.api.grammar.endswith("list") or use.api.grammar == "lightning":
         return fix("Use their positions in the mask", indices.renumber_display(use.argument, ids), is_safe=True)
     site = use.index.site
-    is_constant = site.text.isupper() or site.text == str(number) or f":{number}" in site.text
+
     # Another program that imports this file may set another mask.
-    is_safe = is_constant and (write.site.source.path == site.source.path or trace.source.path == site.source.path)
+    is_safe = _is_constant(site) and (
+        write.site.source.path == site.source.path or trace.source.path == site.source.path
+    )
     return fix("Use its position in the mask", indices.set_number(site, ids.index(str(number))), is_safe=is_safe)
+
+
+def _is_constant(index: Site) -> bool:
+    """Whether the expression has this one value on every run, so that a literal can take its place."""
+    name = dotted_name(index.node)
+    if not name:
+        return expressions.is_literal(index)
+    bindings = scopes.lookup(index, name).bindings
+    if "." in name or all(binding.role == "import" for binding in bindings):
+        return guesses.is_constant(name.rpartition(".")[2])  # Code that is not in sight could assign it.
+    value = expressions.assigned_value(bindings[0].site) if len(bindings) == 1 else None
+    return value is not None and expressions.is_literal(value)

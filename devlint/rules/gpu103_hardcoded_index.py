@@ -24,15 +24,13 @@ No fix: only the author knows which card was meant.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
+from devlint.knowledge import guesses
 from devlint.rules.common import uses, writes
 from devlint.rules.rule import Report, rule
 from devlint.tracer.logic import solver
 from devlint.tracer.trace import Trace
-
-_COUNTS = re.compile(r"(?i)(?:n|num|multi|n_?of)\w?_?(?:gpu|device)|gpus|gpu_(?:num|count)|device_count|world_size")
 
 
 @rule("warning", needs_callers=True, gives_way_to=("GPU101", "GPU102"))
@@ -44,7 +42,7 @@ def check(trace: Trace) -> Iterator[Report]:
             continue
         if (
             trace.can_run_with(use, gpus=1)
-            and solver.holds_whatever_switches([trace.has_gpu], use.when.path.conditions, _COUNTS.search)
+            and solver.holds_whatever_switches([trace.has_gpu], use.when.path.conditions, guesses.GPU_COUNT)
             and once(index.site)
         ):
             yield Report(

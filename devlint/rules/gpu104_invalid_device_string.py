@@ -24,15 +24,16 @@ There is a fix where one repair is evident. It is safe unless other code may rel
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from devlint.findings import Fix
 from devlint.fixes import edits, spelling
 from devlint.fixes.edits import fix
-from devlint.knowledge import UNKNOWN_PART, knowledge
+from devlint.knowledge import UNKNOWN_PART
 from devlint.rules.common import uses
 from devlint.rules.rule import Report, rule
+from devlint.syntax import contents, expressions, scopes
+from devlint.syntax.nodes import string_value
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import DeviceUse
 from devlint.tracer.logic.values import Const, Symbol, Text, Value
@@ -59,7 +60,7 @@ def check(trace: Trace) -> Iterator[Report]:
             "Convert it with int()." if is_digits else 'Write "cuda", "cuda:N" with one index, or "cpu".',
             "rejected here",
             [uses.origin_of(value) if isinstance(value, Const | Symbol) else (literal, "the string is built here")],
-            _conversion(use, value) if is_digits else _respelling(use, literal, text),
+            _conversion(use, value) if is_digits else _respelling(trace, use, literal, text),
         )
 
 
@@ -67,22 +68,33 @@ def _conversion(use: DeviceUse, value: Value) -> Fix | None:
     if use.argument is None or use.spelling is None or use.is_whole_list:
         return None
     site = use.spelling.site
-    if site.text[1:-1].isdigit() and site.text[0] in "\"'":
-        return fix("Pass a number", edits.replace(site, str(int(site.text[1:-1]))), is_safe=True)
+    if (digits := string_value(site.node) or "").isdecimal():
+        return fix("Pass a number", edits.replace(site, str(int(digits))), is_safe=True)
     # An option or a parameter could also be given "cuda:0", which works today.
     is_always_digits = isinstance(value, Symbol) and (value.space is not None or uses.is_local_rank(value))
     return fix("Convert it with int()", edits.surround(site, "int(", ")"), is_safe=is_always_digits)
 
 
-def _respelling(use: DeviceUse, literal: Site | None, text: str) -> Fix | None:
+def _respelling(trace: Trace, use: DeviceUse, literal: Site | None, text: str) -> Fix | None:
     if literal is None:
         return None
-    changes = spelling.respell_device(literal, text, knowledge().grammars[use.api.grammar])
+    changes = spelling.respell_device(literal, text, trace.known.grammars[use.api.grammar])
     if use.site.node in literal.ancestors():
         return fix("Correct the spelling", changes, is_safe=True)
-    code = literal.source.python
-    if len(re.findall(rf"[\"']{re.escape(text.partition(UNKNOWN_PART)[0])}[\"'{{%]", code)) > 1:
+    if contents.string_openings(literal)[text.partition(UNKNOWN_PART)[0]] > 1:
         return None  # Other code compares with this spelling, or offers it as a choice.
-    name = re.escape(use.argument.text if use.argument else "")
-    is_put_in_text = re.search(rf"\{{{name}\b|[+%] *{name}\b|\b{name} *\+|(?:format|join)\(.*\b{name}\b", code)
-    return fix("Correct the spelling", changes, is_safe=not is_put_in_text)
+    holders = [*expressions.assignment_targets(literal), *([use.argument] if use.argument else [])]
+    return fix("Correct the spelling", changes, is_safe=not any(map(_ends_up_in_text, holders)))
+
+
+def _ends_up_in_text(holder: Site) -> bool:
+    """As in `f"runs/{device}"`, where a new spelling would change a path. Functions of the same file are followed."""
+    pending, seen = [holder], {holder}
+    while pending:
+        for read in scopes.reads_of(pending.pop()):
+            if expressions.is_put_in_text(read):
+                return True
+            parameters = set(contents.parameters_given(read)) - seen
+            seen |= parameters
+            pending += parameters
+    return False

@@ -25,10 +25,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.fixes import edits
+from devlint.fixes import edits, layout
 from devlint.fixes.edits import fix
 from devlint.rules.common import writes
 from devlint.rules.rule import Report, rule
+from devlint.syntax import expressions, scopes, scopes
 from devlint.tracer.facts import Fork, UncalledTest
 from devlint.tracer.trace import Trace
 
@@ -36,14 +37,15 @@ from devlint.tracer.trace import Trace
 @rule("error", exposed_on=("no-gpu",))
 def check(trace: Trace) -> Iterator[Report]:
     for test in trace.including_unreachable(UncalledTest):
-        name = test.tested_at.text
-        if f"{name}(" in test.site.source.python and not name.endswith("is_available"):
+        is_function = scopes.qualified_name(test.tested_at).rpartition(".")[2] == test.api.name.rpartition(".")[2]
+        if not is_function and any(map(expressions.is_called, scopes.reads_of(test.tested_at))):
             continue  # A variable that holds the function, and is called as well.
         later = [*writes.mask_writes(trace), *trace.of(Fork)]
         is_safe = not any(fact.when.order > test.when.order for fact in later)
         yield Report(
             test,
-            f"`{test.site.text}` is tested without being called, so it is true even on a machine with no GPU",
+            f"`{layout.on_one_line(test.site)}` is tested without being called, so it is true even on a machine "
+            "with no GPU",
             "Call it.",
             "always true",
             [(test.tested_at, "it is tested here")],

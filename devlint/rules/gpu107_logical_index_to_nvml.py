@@ -27,28 +27,25 @@ No fix.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
-from devlint.knowledge import knowledge
+from devlint.knowledge import guesses
 from devlint.rules.common import uses
 from devlint.rules.rule import Report, rule
 from devlint.tracer.facts import EnvRead, NvmlQuery
 from devlint.tracer.logic.values import Space
 from devlint.tracer.trace import Trace
 
-_LOGICAL_NAME = re.compile(r"(?i)^(?:cuda|torch)_(?:device|index|idx|id)")
-
 
 @rule("warning", needs_callers=True, exposed_on=("scheduled",))
 def check(trace: Trace) -> Iterator[Report]:
     for query in trace.of(NvmlQuery):
         index = query.index
-        is_named = index.space is None and _LOGICAL_NAME.search(index.name) is not None
+        is_named = index.space is None and guesses.LOGICAL_INDEX.starts(index.name)
         if not (index.space in (Space.LOGICAL, Space.WORKER) or uses.is_local_rank(index) or is_named):
             continue
-        # Where the mask is consulted, the plain index is for the case that there is none.
-        if not any(knowledge().is_mask(read.name) for read in trace.before(query, EnvRead)):
+        # Code that reads the mask first is taken to use the plain index only when no mask is set.
+        if not any(trace.known.is_mask(read.name) for read in trace.before(query, EnvRead)):
             yield Report(
                 query,
                 "A logical index picks a device of NVML, which ignores the mask. Under one it reports on another card",

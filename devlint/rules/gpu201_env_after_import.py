@@ -34,7 +34,6 @@ from collections.abc import Iterator
 
 from devlint.fixes.edits import fix
 from devlint.fixes.hoist import hoist
-from devlint.knowledge import knowledge
 from devlint.rules.common import writes
 from devlint.rules.rule import Report, rule
 from devlint.tracer.facts import EnvWrite
@@ -44,7 +43,7 @@ from devlint.tracer.trace import Trace
 @rule("warning", needs_callers=True, gives_way_to=("GPU202",))
 def check(trace: Trace) -> Iterator[Report]:
     for write in trace.of(EnvWrite):
-        variable = knowledge().variable(write.name)
+        variable = trace.known.variable(write.name)
         imported = trace.milestone_before(write, variable.fragile_after) if variable else None
         if imported is None or write.when.context.process or writes.missed_deadline(trace, write):
             continue

@@ -35,7 +35,6 @@ from collections.abc import Iterator
 
 from devlint.fixes.edits import fix
 from devlint.fixes.hoist import hoist
-from devlint.knowledge import knowledge
 from devlint.rules.common import writes
 from devlint.rules.rule import Report, rule
 from devlint.tracer.facts import EnvWrite
@@ -50,7 +49,7 @@ def check(trace: Trace) -> Iterator[Report]:
             continue
         above = writes.first_import(trace, write) or frozen
         moved = hoist(trace, write.site, write.name, above.site)
-        event = knowledge().milestones[frozen.name]
+        event = trace.known.milestones[frozen.name]
         yield Report(
             write,
             f"{write.name} is set too late and is silently ignored: it is read once, when {event}",

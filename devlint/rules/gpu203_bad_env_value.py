@@ -31,7 +31,7 @@ from collections.abc import Iterator
 
 from devlint.fixes import edits, spelling
 from devlint.fixes.edits import fix
-from devlint.knowledge import UNKNOWN_PART, Variable, knowledge
+from devlint.knowledge import UNKNOWN_PART, Variable
 from devlint.rules.common import uses, writes
 from devlint.rules.rule import Report, rule
 from devlint.syntax.sites import Site
@@ -47,10 +47,10 @@ _LIST_HELP = 'Join the IDs with commas, as in "0,1".'
 @rule("error", needs_callers=True)
 def check(trace: Trace) -> Iterator[Report]:
     for write in trace.of(EnvWrite):
-        if (variable := knowledge().variable(write.name)) is not None and not write.when.is_protected:
+        if (variable := trace.known.variable(write.name)) is not None and not write.when.is_protected:
             yield from _check_write(write, variable)
     for assignment in trace.of(ShellAssignment):
-        variable = knowledge().variable(assignment.name)
+        variable = trace.known.variable(assignment.name)
         if variable is not None and assignment.value is not None and (fault := _fault(variable, assignment.value)):
             yield Report(assignment, f"{assignment.name} {fault[0]}", fault[1], "set here")
 

@@ -26,11 +26,11 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 
 from devlint.fixes import spelling
 from devlint.fixes.edits import fix
-from devlint.knowledge import knowledge
+from devlint.knowledge import Knowledge
 from devlint.rules.rule import Report, rule
 from devlint.tracer.facts import EnvRead, EnvWrite, ShellAssignment
 from devlint.tracer.trace import Trace
@@ -50,7 +50,7 @@ def check(trace: Trace) -> Iterator[Report]:
         *trace.including_unreachable(ShellAssignment),
     ]
     for write in facts:
-        meant = None if write.name in read else _meant(write.name)
+        meant = None if write.name in read else _meant(write.name, trace.known)
         if meant and not re.search(rf"\$\{{?{re.escape(write.name)}\b", write.site.source.text):
             yield Report(
                 write,
@@ -61,9 +61,7 @@ def check(trace: Trace) -> Iterator[Report]:
             )
 
 
-@cache
-def _meant(name: str) -> str | None:
-    known = knowledge()
+def _meant(name: str, known: Knowledge) -> str | None:
     if known.variable(name) or name in known.words["other-variables"] or name.startswith("_"):
         return None
     spelled = re.sub(r"[- .]", "_", name.strip())
@@ -80,6 +78,7 @@ def _meant(name: str) -> str | None:
     return nearest if slips <= _MOST_SLIPS and not is_other_vendor and not is_numbered else None
 
 
+@lru_cache(maxsize=4096)
 def _slips(typed: str, meant: str) -> int:
     """The fewest letters added, dropped, changed or swapped. An ending that was left off counts once."""
     if len(typed) >= _SHORTEST_NAME and meant.startswith(typed) and len(meant) - len(typed) <= len("ING"):

@@ -28,7 +28,6 @@ from collections.abc import Iterator
 
 from devlint.fixes import spelling
 from devlint.fixes.edits import fix
-from devlint.knowledge import knowledge
 from devlint.rules.rule import Report, rule
 from devlint.tracer.facts import ShellAssignment
 from devlint.tracer.trace import Trace
@@ -37,7 +36,7 @@ from devlint.tracer.trace import Trace
 @rule("error")
 def check(trace: Trace) -> Iterator[Report]:
     for assignment in trace.including_unreachable(ShellAssignment):
-        if assignment.is_lost and knowledge().variable(assignment.name):
+        if assignment.is_lost and trace.known.variable(assignment.name):
             yield Report(
                 assignment,
                 f"{assignment.name} is set in a shell that ends at once, so this process never sees it",

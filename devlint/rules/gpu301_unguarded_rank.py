@@ -31,23 +31,21 @@ Guarding `set_device` is safe, and adds GPU302's check. Elsewhere the fix falls 
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 
 from devlint.findings import Fix
 from devlint.fixes import edits, guards, indices
 from devlint.fixes.edits import fix
+from devlint.knowledge import guesses
 from devlint.rules.common import uses, writes
 from devlint.rules.rule import Report, rule
+from devlint.syntax import expressions
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import DeviceUse
 from devlint.tracer.logic import solver
 from devlint.tracer.logic.values import NONE, Const, Symbol, alternatives
 from devlint.tracer.trace import Trace, precedes
-
-_LIST_TESTS = re.compile(r"^(?:all|any)$")
-_MODES = re.compile(r"(?i)ddp|dist|parallel|multi|use_|cuda")
 
 
 @rule("error", needs_callers=True, exposed_on=("two-ranks",))
@@ -93,8 +91,13 @@ def _may_be_ruled_out(trace: Trace, use: DeviceUse, index: Const) -> bool:
     )
     is_argument = index.value is None and not is_option and use.when.function is not None
     return not solver.holds_whatever_switches(
-        [trace.has_gpu], use.when.path.conditions, _MODES.search if is_argument else _LIST_TESTS.search
+        [trace.has_gpu], use.when.path.conditions, guesses.MODE_SWITCH if is_argument else _tests_whole_list
     )
+
+
+def _tests_whole_list(name: str) -> bool:
+    """The tracer cannot tell what `all(gpu >= 0 for gpu in gpus)` says about one entry, and it may be the guard."""
+    return name in ("all", "any")
 
 
 def _may_be_masked_off(trace: Trace, use: DeviceUse) -> bool:
@@ -123,12 +126,14 @@ def _guard(trace: Trace, use: DeviceUse, sentinel: str) -> Fix | None:
     if use.api.role == "selects":
         is_counted = uses.tests_hardware(trace, use)
         changes = guards.guard_selection(
-            use, uses.form_of_index(trace, use), skip_if=sentinel, check_count=not is_counted
+            use, trace.known, uses.form_of_index(trace, use), skip_if=sentinel, check_count=not is_counted
         )
         return fix("Guard the call", changes, is_safe=True)
     opening, closing = ("(", " or 0)") if sentinel == "None" else ("max(", ", 0)")
     is_number = (
-        not use.is_whole_list and use.index.site.text[:1] not in "\"'" and not indices.is_concatenated(use.index.site)
+        not use.is_whole_list
+        and not expressions.is_string(use.index.site)
+        and not indices.is_concatenated(use.index.site)
     )
     return fix(
         "Fall back to GPU 0", edits.surround(use.index.site, opening, closing) if is_number else None, is_safe=False

@@ -32,19 +32,17 @@ The safe fix adds that check. It never adds `% device_count()`, which would put 
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from devlint.fixes import guards
 from devlint.fixes.edits import fix
+from devlint.knowledge import guesses
 from devlint.rules.common import uses
 from devlint.rules.rule import Report, rule
 from devlint.tracer.facts import DeviceUse
 from devlint.tracer.logic import solver
 from devlint.tracer.logic.values import Space, Symbol
 from devlint.tracer.trace import Trace
-
-_AVAILABILITY = re.compile(r"(?i)available|device_count")
 
 
 @rule(
@@ -60,7 +58,7 @@ def check(trace: Trace) -> Iterator[Report]:
         if not isinstance(index, Symbol) or not (uses.is_local_rank(index) or index.space is Space.WORKER):
             continue
         is_tested = uses.tests_hardware(trace, use) or not solver.holds_whatever_switches(
-            [], use.when.path.conditions, _AVAILABILITY.search
+            [], use.when.path.conditions, guesses.AVAILABILITY
         )
         if once(index.subject) and not is_tested and not use.when.is_protected and use.default_of is None:
             yield Report(
@@ -70,5 +68,9 @@ def check(trace: Trace) -> Iterator[Report]:
                 "Compare it with the number of GPUs first, and raise a clear error.",
                 "selected here",
                 uses.index_evidence(use),
-                fix("Check the count first", guards.guard_selection(use, uses.form_of_index(trace, use)), is_safe=True),
+                fix(
+                    "Check the count first",
+                    guards.guard_selection(use, trace.known, uses.form_of_index(trace, use)),
+                    is_safe=True,
+                ),
             )

@@ -34,9 +34,10 @@ from collections.abc import Iterator
 
 from devlint.fixes import calls, indices
 from devlint.fixes.edits import Edits, fix
-from devlint.knowledge import knowledge
+from devlint.knowledge import Knowledge
 from devlint.rules.common import uses
 from devlint.rules.rule import Report, rule
+from devlint.syntax import expressions
 from devlint.tracer.facts import DeviceUse, ProcessGroup
 from devlint.tracer.logic import solver
 from devlint.tracer.logic.values import Space, Symbol
@@ -57,7 +58,7 @@ def check(trace: Trace) -> Iterator[Report]:
             "Use the local rank.",
             "used as an index here",
             uses.index_evidence(use),
-            fix("Use the local rank", _local_rank(use, index.origin.name), is_safe=False),
+            fix("Use the local rank", _local_rank(use, index.origin.name, trace.known), is_safe=False),
         )
 
 
@@ -74,12 +75,20 @@ def _is_on_one_node(trace: Trace, use: DeviceUse, index: Symbol) -> bool:
     )
 
 
-def _local_rank(use: DeviceUse, source: str) -> Edits:
-    if source.startswith("horovod") and use.index is not None:
-        return calls.rename(use.index.site, "local_rank") if use.index.site.text.endswith(".rank()") else None
-    variables = knowledge().variables
+def _local_twin(source: str, known: Knowledge) -> str | None:
+    """The name of the function that a library with its own launcher has for the local rank, beside `source`."""
+    if source not in known.apis or known.apis[source].model == "group-rank":
+        return None
+    local = (api.name.rpartition(".") for api in known.apis.values() if api.returns == "local-rank")
+    return next((name for module, _, name in local if module == source.rpartition(".")[0]), None)
+
+
+def _local_rank(use: DeviceUse, source: str, known: Knowledge) -> Edits:
+    if use.index is not None and (twin := _local_twin(source, known)):
+        is_call = expressions.called_name(use.index.site) == source.rpartition(".")[2]
+        return calls.rename(use.index.site, twin) if is_call else None
+    variables = known.variables
     launcher = variables[source].launcher if source in variables else "torchrun"
-    name = next(
-        name for name, variable in variables.items() if (variable.launcher, variable.holds) == (launcher, "local-rank")
-    )
-    return indices.set_rank(use, indices.read_rank(use.index.site, name)) if use.index else None
+    names = (name for name, each in variables.items() if (each.launcher, each.holds) == (launcher, "local-rank"))
+    name = next(names, None)
+    return indices.set_rank(use, indices.read_rank(use.index.site, name)) if use.index and name else None

@@ -34,20 +34,17 @@ The fix selects the local rank's GPU. It is unsafe: where a scheduler shows each
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from devlint.fixes import guards, indices
 from devlint.fixes.edits import Edits, fix
-from devlint.knowledge import knowledge
+from devlint.knowledge import guesses
 from devlint.rules.common import uses, writes
 from devlint.rules.rule import Report, rule
 from devlint.tracer.facts import DeviceUse, EnvRead, ProcessGroup, UnseenSetup
 from devlint.tracer.logic import solver
 from devlint.tracer.logic.values import Const, Symbol, integer_of
 from devlint.tracer.trace import Trace, precedes
-
-_SWITCHES = re.compile(r"(?i)rank|gpu|dist|ddp|parallel|world|multi|master|main|device")
 
 
 @rule("warning", opt_in=True, needs_callers=True, exposed_on=("two-ranks",))
@@ -114,16 +111,16 @@ def _is_fixed(use: DeviceUse) -> bool:
 def _is_on_every_rank(group: ProcessGroup, use: DeviceUse) -> bool:
     is_together = precedes(group, use) or (use.api.role == "selects" and precedes(use, group))
     return is_together and solver.holds_whatever_switches(
-        [*group.when.path.conditions, group.is_alone.negation], use.when.path.conditions, _SWITCHES.search
+        [*group.when.path.conditions, group.is_alone.negation], use.when.path.conditions, guesses.RANK_SWITCH
     )
 
 
 def _has_mask_per_rank(trace: Trace) -> bool:
-    if any(knowledge().is_mask(read.name) for read in trace.of(EnvRead)):
+    if any(trace.known.is_mask(read.name) for read in trace.of(EnvRead)):
         return True  # It expects its launcher to set one.
     parts = (part for write in writes.mask_writes(trace) for part in writes.ingredients(write.value))
     return any(
-        isinstance(part, Symbol) and (part.origin is None or part.origin.kind != "option" or "rank" in part.name)
+        isinstance(part, Symbol) and (part.origin is None or part.origin.kind != "option" or guesses.RANK(part.name))
         for part in parts
     )
 
@@ -131,7 +128,7 @@ def _has_mask_per_rank(trace: Trace) -> bool:
 def _may_select(trace: Trace, group: ProcessGroup) -> bool:
     if (
         group.binds_device
-        or trace.libraries & knowledge().words["rank-libraries"]
+        or trace.libraries & trace.known.words["rank-libraries"]
         or trace.mentions("set_device", "SLURM_")
     ):
         return True

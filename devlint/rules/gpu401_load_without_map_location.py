@@ -32,11 +32,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.fixes import calls, edits
-from devlint.fixes.checkpoint_uses import is_indifferent_to_device
+from devlint.fixes import calls, layout
+from devlint.fixes.checkpoint_uses import generator_restorers, is_indifferent_to_device
 from devlint.fixes.edits import fix
 from devlint.rules.common import uses
 from devlint.rules.rule import Report, rule
+from devlint.syntax import contents, scopes
 from devlint.tracer.facts import UnmappedLoad
 from devlint.tracer.trace import Trace
 
@@ -47,16 +48,18 @@ def check(trace: Trace) -> Iterator[Report]:
     for load in trace.including_unreachable(UnmappedLoad):
         if not once(load.site):
             continue
-        location = "map_location" if calls.is_parameter(load.site, "map_location") else edits.quoted("cpu", load.site)
-        changes = calls.add_argument(load.site, f"map_location={location}")
-        # A caller's own location may be a GPU, which no generator's state survives.
-        moves_generators = location == "map_location" and "set_rng_state" in load.site.scope.text
-        is_safe = not moves_generators and is_indifferent_to_device(load.site)
+        keyword = next(iter(load.api.keywords), "map_location")
+        is_forwarded = scopes.lookup(load.site, keyword).is_parameter
+        location = keyword if is_forwarded else layout.quoted("cpu", load.site)
+        changes = calls.add_argument(load.site, f"{keyword}={location}")
+        # The caller's location may be a GPU, and a generator's state can be restored only from the CPU.
+        moves_generators = is_forwarded and contents.called_names(load.site.scope) & generator_restorers(trace.known)
+        is_safe = not moves_generators and is_indifferent_to_device(load.site, trace.known)
         yield Report(
             load,
-            f"{load.api.name} without map_location restores tensors to the GPU that saved them, and fails on a machine "
+            f"{load.api.name} without {keyword} restores tensors to the GPU that saved them, and fails on a machine "
             "that lacks it",
-            'Pass map_location="cpu", and move what you need afterwards.',
-            "no map_location",
-            fix=fix(f"Pass map_location={location}", changes, is_safe=is_safe),
+            f'Pass {keyword}="cpu", and move what you need afterwards.',
+            f"no {keyword}",
+            fix=fix(f"Pass {keyword}={location}", changes, is_safe=is_safe),
         )

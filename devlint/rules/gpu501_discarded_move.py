@@ -29,8 +29,12 @@ from collections.abc import Iterator
 
 from devlint.fixes import calls
 from devlint.fixes.edits import fix
+from devlint.knowledge import Knowledge
+from devlint.rules.common import tensors
 from devlint.rules.rule import Report, rule
-from devlint.syntax import receivers
+from devlint.syntax import expressions, functions, scopes
+from devlint.syntax.nodes import dotted_name
+from devlint.syntax.sites import Site
 from devlint.tracer.facts import DiscardedMove
 from devlint.tracer.trace import Trace
 
@@ -38,7 +42,7 @@ from devlint.tracer.trace import Trace
 @rule("error")
 def check(trace: Trace) -> Iterator[Report]:
     for move in trace.including_unreachable(DiscardedMove):
-        if not (move.when.is_protected or move.site.is_shown_by_notebook or _may_be_meant(move)):
+        if not (move.when.is_protected or move.site.is_shown_by_notebook or _may_be_meant(move, trace.known)):
             yield Report(
                 move,
                 "A tensor does not move in place. The copy is dropped, and the tensor stays on the device where it was",
@@ -51,8 +55,19 @@ def check(trace: Trace) -> Iterator[Report]:
             )
 
 
-def _may_be_meant(move: DiscardedMove) -> bool:
-    may_move_in_place = move.tensor.made_without_device is None and receivers.is_used_unlike_tensor(move.site)
+def _may_be_meant(move: DiscardedMove, known: Knowledge) -> bool:
+    may_move_in_place = move.tensor.made_without_device is None and tensors.is_used_unlike_tensor(move.site, known)
     # Copying a result to the CPU is a way to wait for it.
-    is_wait = move.site.text.endswith(".cpu()") and receivers.is_last_use_of_local(move.site)
+    is_wait = expressions.called_name(move.site) == "cpu" and _is_last_use_of_local(move.site)
     return may_move_in_place or is_wait
+
+
+def _is_last_use_of_local(call: Site) -> bool:
+    """Whether the receiver is a variable that its function makes for itself and never mentions again."""
+    owner, function = expressions.receiver(call), call.scope
+    name = dotted_name(owner.node) if owner else ""
+    if not name.isidentifier() or not functions.function_name(function) or expressions.is_in_loop(call):
+        return False
+    variable = scopes.lookup(call, name)
+    is_own = variable.scope == function and variable.bindings[0].role == "assignment"
+    return is_own and variable.reads[-1] == owner and not variable.bindings_between(call.end, function.end)

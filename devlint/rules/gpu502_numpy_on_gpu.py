@@ -31,9 +31,10 @@ from collections.abc import Iterator
 
 from devlint.fixes import calls
 from devlint.fixes.edits import fix
-from devlint.rules.common import uses
+from devlint.knowledge import guesses
+from devlint.rules.common import tensors
 from devlint.rules.rule import Report, rule
-from devlint.syntax import receivers
+from devlint.syntax import scopes
 from devlint.tracer.facts import NumpyConversion
 from devlint.tracer.logic import solver
 from devlint.tracer.trace import Trace
@@ -45,10 +46,10 @@ def check(trace: Trace) -> Iterator[Report]:
         move = conversion.tensor.move
         if move is None or conversion.when.is_protected:
             continue
-        if not conversion.tensor.is_certain and receivers.is_used_unlike_tensor(conversion.site):
+        if not conversion.tensor.is_certain and tensors.is_used_unlike_tensor(conversion.site, trace.known):
             continue
         given = [*move.path.conditions, trace.has_gpu]
-        if solver.holds_whatever_switches(given, conversion.when.path.conditions, uses.GPU_SWITCHES.search):
+        if solver.holds_whatever_switches(given, conversion.when.path.conditions, guesses.GPU_SWITCH):
             yield Report(
                 conversion,
                 "This tensor can be on a GPU, where .numpy() raises a TypeError",
@@ -58,6 +59,6 @@ def check(trace: Trace) -> Iterator[Report]:
                 fix(
                     "Add .cpu()",
                     calls.insert_method(conversion.site, "cpu()"),
-                    is_safe="torch" in conversion.site.source.python,
+                    is_safe="torch" in scopes.packages_named(conversion.site),
                 ),
             )

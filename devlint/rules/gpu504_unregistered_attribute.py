@@ -38,14 +38,13 @@ The fix registers it. It is unsafe: a buffer follows `.half()`, and registered l
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from devlint.fixes import placement
-from devlint.fixes.edits import file_matches, fix
-from devlint.preconditions import code_of
-from devlint.rules.common import strays
+from devlint.fixes.edits import fix
+from devlint.rules.common import mixes
 from devlint.rules.rule import Report, rule
+from devlint.syntax import expressions, scopes
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import UnregisteredCall
 from devlint.tracer.trace import Trace
@@ -55,14 +54,14 @@ _FAILURE = 'On a GPU the forward pass fails with "Expected all tensors to be on 
 
 @rule("warning", gives_way_to=("GPU505",))
 def check(trace: Trace) -> Iterator[Report]:
-    for meeting in strays.meetings(trace):
-        if (assignment := meeting.cpu_tensor.attribute) is not None:
+    for mix in mixes.device_mixes(trace):
+        if (assignment := mix.cpu_tensor.attribute) is not None:
             yield Report(
-                meeting,
+                mix,
                 f"This tensor is a plain attribute, so .to() leaves it on the CPU. {_FAILURE}",
                 "Register it as a buffer.",
                 "not a buffer",
-                [(meeting.site, "it meets the input here")],
+                [(mix.site, "it meets the input here")],
                 fix("Register it as a buffer", placement.register_buffer(assignment), is_safe=False),
                 at=assignment,
             )
@@ -81,10 +80,11 @@ def check(trace: Trace) -> Iterator[Report]:
 
 
 def _is_moved_by_hand(assignment: Site) -> bool:
-    """By any method in the file, since one that `forward` does not call is not traced with it."""
-    container = re.match(r"self\.\w+\b", assignment.text)
-    if container is None:
-        return False
-    name, move = re.escape(container[0]), r"\.(?:cuda|to)\("
-    by_key, in_loop = rf"{name}\[[^\]]*\]{move}", rf"\b(\w+) in (?:enumerate\()?{name}\b.*\n?.*\b\1{move}"
-    return file_matches(code_of(assignment.source.python), f"{by_key}|{in_loop}")
+    """Whether any method moves the layers one by one. The trace has only the methods that `forward` calls."""
+    for container in expressions.assignment_targets(assignment):
+        for read in scopes.reads_of(container):
+            looped = [each for target in expressions.loop_targets(read) for each in scopes.reads_of(target)]
+            layers = filter(None, [expressions.subscripted(read), *looped])
+            if any(expressions.member_read(layer) in ("cuda", "to") for layer in layers):
+                return True
+    return False

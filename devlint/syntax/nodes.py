@@ -80,3 +80,38 @@ def unescaped(text: str, prefix: str) -> str:
         return text
     # Other escapes spell nothing that a device name or a mask holds.
     return text.replace("\\\n", "").replace("\\n", "\n").replace("\\'", "'").replace('\\"', '"')
+
+
+def is_main_guard(node: cst.CSTNode) -> bool:
+    """`if __name__ == "__main__":`, with its sides in either order."""
+    test = node.test if type(node) is cst.If else None
+    if type(test) is not cst.Comparison or not isinstance(test.comparisons[0].operator, cst.Equal | cst.In):
+        return False
+    return "__name__" in (dotted_name(test.left), dotted_name(test.comparisons[0].comparator))
+
+
+def imported_names(statement: cst.CSTNode) -> Iterator[tuple[str, str]]:
+    """Each name that an import binds, with what it stands for. `from a import *` gives `("*", "a")`."""
+    if type(statement) is cst.Import:
+        for alias in statement.names:
+            dotted = dotted_name(alias.name)
+            package = dotted.partition(".")[0]
+            yield (dotted_name(alias.asname.name), dotted) if alias.asname else (package, package)
+    elif type(statement) is cst.ImportFrom:
+        module = "." * len(statement.relative) + dotted_name(statement.module)
+        if isinstance(statement.names, cst.ImportStar):
+            yield "*", module
+            return
+        for alias in statement.names:
+            yield dotted_name(alias.asname.name if alias.asname else alias.name), f"{module}.{dotted_name(alias.name)}"
+
+
+def is_same_code(one: cst.CSTNode, other: cst.CSTNode) -> bool:
+    """Whether two trees differ at most in layout, parentheses and quotes."""
+
+    def outline(node: cst.CSTNode) -> tuple[type, object, int]:
+        token = getattr(node, "value", None)
+        content = string_value(node) if type(node) is cst.SimpleString else token if type(token) is str else None
+        return type(node), content, len(list(children(node)))
+
+    return list(map(outline, descendants(one))) == list(map(outline, descendants(other)))

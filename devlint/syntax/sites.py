@@ -10,7 +10,7 @@ import libcst as cst
 from devlint.findings import Span
 from devlint.sources.source import Source
 from devlint.syntax.fragments import Fragment
-from devlint.syntax.nodes import variables
+from devlint.syntax.nodes import is_main_guard, variables
 
 Node = TypeVar("Node", bound=cst.CSTNode)
 SCOPES = (cst.FunctionDef, cst.Lambda, cst.ClassDef, cst.Module)
@@ -90,12 +90,11 @@ class Site:
     @property
     def is_conditional(self) -> bool:
         """Whether an `if` other than the main guard stands around it."""
-        tests = (self.at(node.test).text for node in self.ancestors() if type(node) is cst.If)
-        return any("__name__" not in test for test in tests)
+        return any(type(node) is cst.If and not is_main_guard(node) for node in self.ancestors())
 
     @property
     def is_shown_by_notebook(self) -> bool:
-        """Whether it is a cell's only statement, and so is there for its value to be displayed."""
+        """Whether it is a cell's only statement, and so is written for the notebook to display its value."""
         body = self.fragment.body
         return bool(self.source.cells) and len(body) == 1 and self.statement.parent is body[0]
 

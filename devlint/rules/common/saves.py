@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from devlint.findings import Fix
 from devlint.fixes import calls
 from devlint.fixes.edits import fix
+from devlint.knowledge import guesses
 from devlint.tracer.facts import WrapperSave
 from devlint.tracer.logic import solver
 from devlint.tracer.trace import Trace
-
-_WRAPPING_SWITCHES = re.compile(r"(?i)gpu|cuda|device|parallel|ddp|dist|multi|world|module|wrap")
 
 
 def wrapper_saves(trace: Trace, *, only_state: bool) -> Iterator[WrapperSave]:
     for save in trace.of(WrapperSave):
         wrapped, saved = save.wrapper.made.path.conditions, [*save.when.path.conditions, *save.conditions]
-        if save.only_state != only_state or not solver.holds_whatever_switches(
-            wrapped, saved, _WRAPPING_SWITCHES.search
-        ):
+        if save.only_state != only_state or not solver.holds_whatever_switches(wrapped, saved, guesses.WRAPPING_SWITCH):
             continue
-        # An unwrapping helper leaves long conditions behind, and if they cannot be settled it gets the benefit.
+        # A helper that unwraps the network leaves long conditions. If the solver gives up on them, assume it unwrapped.
         if solver.satisfiable_in_full(save.conditions, if_unsure=False):
             yield save
 

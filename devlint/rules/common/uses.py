@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from devlint.knowledge import guesses
 from devlint.tracer.facts import DeviceUse, Fact
-from devlint.tracer.libraries.specifiers import LOCAL_RANK_NAME
 from devlint.tracer.logic import solver
 from devlint.tracer.logic.values import Const, Form, Space, Symbol, Value
 from devlint.tracer.trace import Trace
 
 if TYPE_CHECKING:
     from devlint.rules.rule import Evidence
-
-GPU_SWITCHES = re.compile(r"(?i)cuda|gpu|cpu|device|amp|fp16|half|dist|ddp|parallel|local_rank|world|available")
 
 
 def unknown_indices(trace: Trace) -> Iterator[tuple[DeviceUse, Symbol]]:
@@ -34,7 +31,7 @@ def constant_indices(trace: Trace) -> Iterator[tuple[DeviceUse, Const, int]]:
 
 
 class Once:
-    """Tells whether something is being met for the first time."""
+    """Calling it tells whether a key is new, so that one cause is reported once. None is always new."""
 
     def __init__(self) -> None:
         self._seen: set[object] = set()
@@ -46,11 +43,11 @@ class Once:
 
 
 def is_local_rank(index: Symbol) -> bool:
-    return index.space is Space.LOCAL_RANK or (index.space is None and LOCAL_RANK_NAME.search(index.name) is not None)
+    return index.space is Space.LOCAL_RANK or (index.space is None and guesses.LOCAL_RANK.ends(index.name))
 
 
 def other_indices(trace: Trace, use: DeviceUse) -> list[Value]:
-    """Whatever else the same call can be given."""
+    """The indices that the same call gets on other paths, or from other callers."""
     return [
         other.index.value
         for other in trace.at(use.site)
@@ -59,7 +56,7 @@ def other_indices(trace: Trace, use: DeviceUse) -> list[Value]:
 
 
 def form_of_index(trace: Trace, use: DeviceUse) -> Form | None:
-    """The type of a call's unknown indices, if they agree on one. A launcher's variable is a string of digits."""
+    """Whether a call's unknown indices are all integers, or all strings of digits such as LOCAL_RANK. Else None."""
     values = [*other_indices(trace, use), *([use.index.value] if use.index else [])]
     forms = {
         value.form if value.form == "int" or value.space else None for value in values if isinstance(value, Symbol)
@@ -93,7 +90,7 @@ def forces_gpu(use: DeviceUse) -> bool:
 def runs_without_gpu(trace: Trace, use: DeviceUse) -> bool:
     conditions = use.when.path.conditions
     no_gpu = trace.has_gpu.negation
-    return trace.can_run_with(use, gpus=0) and solver.holds_whatever_switches([no_gpu], conditions, GPU_SWITCHES.search)
+    return trace.can_run_with(use, gpus=0) and solver.holds_whatever_switches([no_gpu], conditions, guesses.GPU_SWITCH)
 
 
 def origin_of(value: Const | Symbol) -> Evidence:

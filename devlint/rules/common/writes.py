@@ -5,15 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from devlint.knowledge import knowledge
-from devlint.syntax.sites import Place, Site
+from devlint.syntax import expressions
+from devlint.syntax.nodes import is_same_code
+from devlint.syntax.sites import Site
 from devlint.tracer.facts import ChildStart, EnvRead, EnvWrite, Milestone
 from devlint.tracer.logic.values import Const, Symbol, Text, Value, alternatives, string_of
 from devlint.tracer.trace import Trace, precedes
 
 
 def mask_writes(trace: Trace) -> list[EnvWrite]:
-    return [write for write in trace.of(EnvWrite) if knowledge().is_mask(write.name)]
+    return [write for write in trace.of(EnvWrite) if trace.known.is_mask(write.name)]
 
 
 def ingredients(value: Value) -> Iterator[Const | Symbol]:
@@ -37,7 +38,7 @@ def visible_ids(write: EnvWrite) -> list[str] | None:
 
 
 def missed_deadline(trace: Trace, write: EnvWrite) -> Milestone | None:
-    variable = knowledge().variable(write.name)
+    variable = trace.known.variable(write.name)
     if variable is None:
         return None
     is_early_option = any(f"{option}:" in (string_of(write.value) or "") for option in variable.options_read_on_import)
@@ -49,15 +50,15 @@ def _passed_on_previous_turn(trace: Trace, write: EnvWrite, deadline: tuple[str,
     """A loop that writes a new value on each turn is in time only on the first."""
     if write.when.loop is None or write.when.context.process or not isinstance(write.site, Site):
         return None
-    loop_variables = write.site.loop_variables
-    if write.value_at is None or loop_variables.isdisjoint(re.findall(r"\w+", write.value_at.text)):
+    value = write.value_at
+    if not isinstance(value, Site) or write.site.loop_variables.isdisjoint(expressions.variable_names(value)):
         return None
     later = (passed for passed in trace.after(write, Milestone) if passed.when.context is write.when.context)
     return next((passed for passed in later if passed.name in deadline and passed.when.loop is write.when.loop), None)
 
 
 def is_for_this_process(trace: Trace, write: EnvWrite) -> bool:
-    """False where a child starts before this process next uses a GPU, and where the old value is put back."""
+    """False if it is meant for a child: one starts before this process uses a GPU, or the write is undone."""
     child = next(trace.after(write, ChildStart), None)
     if child is not None:
         uses = (
@@ -91,19 +92,21 @@ def _is_same_value(one: EnvWrite, other: EnvWrite) -> bool:
     texts = string_of(one.value), string_of(other.value)
     if None not in texts:
         return texts[0] == texts[1]
-    return (
-        one.value_at is not None
-        and other.value_at is not None
-        and _last_word(one.value_at) == _last_word(other.value_at)
-    )
-
-
-def _last_word(place: Place) -> list[str]:
-    return re.findall(r"\w+", place.text)[-1:]
+    sources = [
+        [part.subject for part in ingredients(write.value) if isinstance(part, Symbol)] for write in (one, other)
+    ]
+    if sources[0] and sources[0] == sources[1]:
+        return True
+    first, second = one.value_at, other.value_at
+    if not isinstance(first, Site) or not isinstance(second, Site):
+        return False
+    # `args.gpu` and `self.options.gpu` are usually one setting, which came by ways that the tracer did not follow.
+    last_label = expressions.labels(first)[-1:]
+    return is_same_code(first.node, second.node) or (bool(last_label) and last_label == expressions.labels(second)[-1:])
 
 
 def first_import(trace: Trace, write: EnvWrite) -> Milestone | None:
-    """The import above which the write is always in time."""
-    variable = knowledge().variable(write.name)
+    """The earliest import of a framework that reads the variable. Above it, the write is always in time."""
+    variable = trace.known.variable(write.name)
     milestones = (*variable.fragile_after, *variable.deadline) if variable else ()
     return trace.milestone_before(write, [name for name in milestones if name.startswith("import ")])
