@@ -9,7 +9,7 @@ from devlint.fixes.edits import Edits
 from devlint.knowledge import guesses
 from devlint.syntax import scopes
 from devlint.syntax.expressions import argument, called_name, is_string, receiver
-from devlint.syntax.nodes import descendants, last_name
+from devlint.syntax.nodes import descendants, dotted_name, last_name
 from devlint.syntax.sites import Site
 
 
@@ -69,17 +69,20 @@ def insert_method(site: Site, call: str) -> Edits:
 
 def replace_method(site: Site, name: str, device: str) -> Edits:
     """`x.cuda(non_blocking=True)` becomes `x.to(device, non_blocking=True)`."""
-    renamed, arguments = rename(site, name), _call(site).args
-    if renamed is None:
+    function, arguments = _call(site).func, _call(site).args
+    first = arguments[0] if arguments else None
+    if type(function) is not cst.Attribute or (first is not None and first.star == "*"):
         return None
-    if not arguments:
-        return [*renamed, *(add_argument(site, device) or ())]
-    first = site.at(arguments[0])
-    if arguments[0].keyword is None:
-        return [*renamed, *edits.replace(site.at(arguments[0].value), device)] if not arguments[0].star else None
-    if arguments[0].keyword.value == "device":
-        return [*renamed, *edits.replace(site.at(arguments[0].value), device)]
-    return [*renamed, *edits.surround(first, f"{device}, ", "")]
+    source, start = site.source, site.at(function.attr).start
+    names_device = first is not None and not first.star and dotted_name(first.keyword) in ("", "device")
+    end = site.end - 1 if first is None else _value_end(site, first) if names_device else site.at(first).start
+    inserted = device if first is None or names_device else f"{device}, "
+    if "\n" not in source.text[start:end]:
+        return [edits.splice(source, start, end, f"{name}({inserted}")]
+    renamed = edits.replace(site.at(function.attr), name)  # What lies between stays, since it may hold comments.
+    if first is not None and names_device:
+        return [*renamed, *edits.replace(site.at(first.value), device)]
+    return [*renamed, edits.splice(source, end, end, inserted)]
 
 
 def assign_result(site: Site) -> Edits:

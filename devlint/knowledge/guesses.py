@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-_WORD = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+|[A-Z]|[0-9]+")
+_WORD = re.compile(r"IoU|[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+|[A-Z]|[0-9]+")
 # People run these together, as in `ngpus`, `gpuid` and `localrank`. Only a word made of nothing else is split.
 _SHORT_WORD = "gpu|cuda|device|rank|local|world|size|count|multi|num|use|no|idx|id|n|cpu|is|has|on|with|data|parallel"
 _COMPOUND = re.compile(f"(?:(?:{_SHORT_WORD})s?)+")
@@ -70,8 +70,8 @@ LOGICAL_INDEX = Guess("cuda device, cuda index, cuda idx, cuda id, torch device"
 """A name that starts so counts the visible GPUs, as the framework does."""
 PLAIN_ENTRY = Guess(
     "epoch, step, iter, iteration, lr, learning rate, arg, opt, config, cfg, hparam, hyp, arch, version, name, date, "
-    "mode, session, num classes, acc, accuracy, prec, miou, fitness, perf, best, best iou, best loss, best score, "
-    "best metric, val loss"
+    "mode, session, num classes, acc, accuracy, prec, miou, m iou, fitness, perf, best, best iou, best loss, "
+    "best score, best metric, val loss"
 )
 """A checkpoint's entry whose key ends so holds a number, a string or options, and no tensor with dimensions."""
 

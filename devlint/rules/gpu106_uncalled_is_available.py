@@ -29,7 +29,7 @@ from devlint.fixes import edits, layout
 from devlint.fixes.edits import fix
 from devlint.rules.common import writes
 from devlint.rules.rule import Report, rule
-from devlint.syntax import expressions, scopes, scopes
+from devlint.syntax import expressions, scopes
 from devlint.tracer.facts import Fork, UncalledTest
 from devlint.tracer.trace import Trace
 

@@ -1,0 +1,196 @@
+"""Each phrase of each guess matters: some program's findings change when a name that holds it becomes a neutral one.
+
+To cover a guess, add a `Sample` and take the guess out of `UNCOVERED`.
+"""
+
+from typing import NamedTuple
+
+import pytest
+
+import devlint
+from devlint.knowledge import guesses
+from devlint.knowledge.guesses import Guess, words_of
+
+
+class Sample(NamedTuple):
+    guess: str
+    rule: str
+    names: str
+    """Each takes the place of NAME in the program."""
+    program: str
+    neutral: str = "verbose"
+
+
+DISTRIBUTED = "dist_on distributed is_ddp dataparallel world_size"
+SEVERAL_GPUS = f"{DISTRIBUTED} multi_card gpus devices"
+
+SAMPLES = [
+    Sample(
+        "GPU_SWITCH",
+        "GPU105",
+        f"{DISTRIBUTED} iscuda use_gpu not_on_cpu has_device useAMP fp16 half local_rank available",
+        """
+device = "cuda" if torch.cuda.is_available() else "cpu"
+def prepare(batch, settings):
+    return batch.cuda() if settings.NAME else batch
+""",
+        neutral="downsample",
+    ),
+    Sample(
+        "GPU_COUNT",
+        "GPU103",
+        "gpus n_gpu nb_gpu num_gpu multigpu gpu_num gpu_count n_devices num_devices multi_device "
+        "device_count world_size",
+        """
+def prepare(batch, settings):
+    return batch.to("cuda:1") if settings.NAME > 1 else batch
+""",
+    ),
+    Sample(
+        "AVAILABILITY",
+        "GPU302",
+        "cuda_available device_count",
+        """
+def start(machine):
+    if machine.NAME:
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+""",
+    ),
+    Sample(
+        "WRAPPING_SWITCH",
+        "GPU402",
+        f"{SEVERAL_GPUS} cuda save_module wrap is_wrapped unwrap",
+        """
+def train(settings):
+    net = torch.nn.Linear(4, 2)
+    if settings.split_batches:
+        net = torch.nn.DataParallel(net)
+    torch.save(net.module if settings.NAME else net, "net.pt")
+""",
+    ),
+    Sample(
+        "RANK_SWITCH",
+        "GPU305",
+        f"{SEVERAL_GPUS} rank is_master is_main_process",
+        """
+def start(job, batch):
+    torch.distributed.init_process_group("nccl")
+    if not job.NAME:
+        return batch.to("cuda:0")
+""",
+    ),
+    Sample(
+        "MODE_SWITCH",
+        "GPU301",
+        f"{DISTRIBUTED} multi_process use_horovod cuda",
+        """
+def start(settings, rank=None):
+    if settings.NAME:
+        torch.cuda.set_device(rank)
+""",
+    ),
+    Sample(
+        "LOGICAL_INDEX",
+        "GPU107",
+        "cuda_device cuda_index cuda_idx cuda_id torch_device_index",
+        """
+import pynvml
+def handle(NAME):
+    return pynvml.nvmlDeviceGetHandleByIndex(NAME)
+""",
+        neutral="physical_cuda_id",
+    ),
+    Sample(
+        "LOCAL_RANK",
+        "GPU302",
+        "local_rank localRank",
+        """
+def start(job):
+    torch.cuda.set_device(job.NAME)
+""",
+    ),
+    Sample(
+        "RANK",
+        "GPU305",
+        "rank",
+        """
+parser = argparse.ArgumentParser()
+parser.add_argument("--NAME")
+os.environ["CUDA_VISIBLE_DEVICES"] = parser.parse_args().NAME
+torch.distributed.init_process_group("nccl")
+total = torch.ones(1).to("cuda:0")
+""",
+        neutral="franken_cards",
+    ),
+    Sample(
+        "DEVICE",
+        "GPU101",
+        "device",
+        """
+def start(job, batch):
+    os.environ["CUDA_VISIBLE_DEVICES"] = str(job.NAME)
+    return batch.to(job.NAME)
+""",
+        neutral="card",
+    ),
+    Sample(
+        "DEVICE_ARGUMENT",
+        "GPU401",
+        "device dev cuda gpu_id cpu rank",
+        """
+def centre(path, NAME):
+    return torch.load(path)["points"].to(NAME).mean()
+""",
+        neutral="deviation",
+    ),
+    Sample(
+        "PLAIN_ENTRY",
+        "GPU401",
+        """
+        start_epoch global_step iter iterations lr learning_rate args opt model_config cfg hparams hyp arch version
+        names date pooling_mode session num_classes best_acc1 accuracy best_prec1 mIoU miou best_fitness perf best
+        best_iou best_loss best_score best_metric best_val_loss
+        """,
+        """
+def resume(path, run):
+    saved = torch.load(path)
+    run.resumed_from = saved["NAME"]
+""",
+        neutral="attn_map",
+    ),
+]
+UNCOVERED = {
+    *("DEVICE_RELATED", "INDEX", "NUMBER", "DTYPE", "CONFIGURATION", "NETWORK", "STATE_DICT"),
+    *("SKIPS_TEST", "SETS_UP", "WRAPPER", "FORWARD_PASS"),
+}
+GUESSES = {name: guess for name, guess in vars(guesses).items() if isinstance(guess, Guess) and name[0] != "_"}
+
+
+def outcome(sample, name):
+    program = "import argparse\nimport os\nimport torch\n" + sample.program.replace("NAME", name)
+    findings = devlint.lint_source(program, select=[sample.rule], isolated=True)
+    return [(found.code, found.fix and found.fix.applicability) for found in findings]
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.guess)
+def test_each_name_changes_the_findings(project, sample):
+    neutral = outcome(sample, sample.neutral)
+    assert [name for name in sample.names.split() if outcome(sample, name) == neutral] == []
+
+
+@pytest.mark.parametrize("title", sorted(GUESSES.keys() - UNCOVERED))
+def test_each_phrase_has_a_name_that_no_other_phrase_matches(title):
+    names = [name for sample in SAMPLES if sample.guess == title for name in sample.names.split()]
+    phrases = {" ".join(phrase): Guess(" ".join(phrase)) for phrase in GUESSES[title].phrases}
+    # A longer phrase may hold a shorter one, as `best loss` holds `best`, where only the end of a name is matched.
+    matches = [[text for text, guess in phrases.items() if guess(name)] for name in names]
+    endings = [[text for text, guess in phrases.items() if guess.ends(name.rstrip("0123456789"))] for name in names]
+    assert phrases.keys() - {found[0] for found in (*matches, *endings) if len(found) == 1} == set()
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [("useAMP", "use amp"), ("downsample", "downsample"), ("ngpus", "n gpus"), ("dataparallel", "data parallel")],
+)
+def test_a_name_is_split_into_words(name, words):
+    assert words_of(name) == tuple(words.split())
