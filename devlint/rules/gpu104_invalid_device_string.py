@@ -33,6 +33,7 @@ from devlint.knowledge import UNKNOWN_PART
 from devlint.rules.common import uses
 from devlint.rules.rule import Report, rule
 from devlint.syntax import contents, expressions, scopes
+from devlint.syntax.memo import once_per_site
 from devlint.syntax.nodes import string_value
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import DeviceUse
@@ -84,12 +85,14 @@ def _respelling(trace: Trace, use: DeviceUse, literal: Site | None, text: str) -
     if contents.string_openings(literal)[text.partition(UNKNOWN_PART)[0]] > 1:
         return None  # Other code compares with this spelling, or offers it as a choice.
     holders = [*expressions.assignment_targets(literal), *([use.argument] if use.argument else [])]
-    return fix("Correct the spelling", changes, is_safe=not any(map(_ends_up_in_text, holders)))
+    first_reads = [read for holder in holders for read in scopes.reads_of(holder)[:1]]
+    return fix("Correct the spelling", changes, is_safe=not any(map(_ends_up_in_text, first_reads)))
 
 
-def _ends_up_in_text(holder: Site) -> bool:
+@once_per_site
+def _ends_up_in_text(variable: Site) -> bool:
     """As in `f"runs/{device}"`, where a new spelling would change a path. Functions of the same file are followed."""
-    pending, seen = [holder], {holder}
+    pending, seen = [variable], {variable}
     while pending:
         for read in scopes.reads_of(pending.pop()):
             if expressions.is_put_in_text(read):
