@@ -146,7 +146,8 @@ def _only_setter(variable: scopes.Identifier, moved: Site) -> Site | None:
 
 def _is_settled_above(variable: scopes.Identifier, target: Site, moved: Site) -> bool:
     """Whether the variable exists above the target, and no line in between can change it. A read can, by a method."""
-    exists = variable.bindings_between(0, target.start) or variable.reads_between(0, target.start)
+    reads = variable.reads_between(0, target.start)  # A read that has run shows that `import *` brought it.
+    exists = variable.bindings_between(0, target.start) or any(type(read.scope.node) is cst.Module for read in reads)
     between = target.start, moved.start
     return bool(exists) and not variable.bindings_between(*between) and not variable.reads_between(*between)
 

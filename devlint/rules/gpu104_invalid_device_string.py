@@ -84,7 +84,8 @@ def _respelling(trace: Trace, use: DeviceUse, literal: Site | None, text: str) -
         return fix("Correct the spelling", changes, is_safe=True)
     if contents.string_openings(literal)[text.partition(UNKNOWN_PART)[0]] > 1:
         return None  # Other code compares with this spelling, or offers it as a choice.
-    holders = [*expressions.assignment_targets(literal), *([use.argument] if use.argument else [])]
+    holders = [*expressions.assignment_targets(literal), *contents.parameters_given(literal)]
+    holders += [use.argument] if use.argument else []
     first_reads = [read for holder in holders for read in scopes.reads_of(holder)[:1]]
     return fix("Correct the spelling", changes, is_safe=not any(map(_ends_up_in_text, first_reads)))
 

@@ -57,7 +57,9 @@ def string_openings(file: Site) -> Counter[str]:
 
 
 def parameters_given(value: Site) -> list[Site]:
-    """The parameter that receives this argument, where the call is to a plain function of the same file."""
+    """The parameter that has this value as its default, or as its argument in a call of one of the file's functions."""
+    if type(value.parent) is cst.Param:
+        return [value.at(value.parent.name)]
     argument = value.parent
     call = value.at(argument).parent if type(argument) is cst.Arg else None
     if type(call) is not cst.Call or type(call.func) is not cst.Name or type(argument) is not cst.Arg:

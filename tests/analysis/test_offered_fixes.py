@@ -30,3 +30,26 @@ class Positions(torch.nn.Module):
 def test_reading_an_entrys_device_is_safe_only_once_it_is_known_to_be_a_tensor(project, size, applicability):
     (found,) = devlint.lint_source(SHIFTED.format(size=size), isolated=True)
     assert (found.code, found.fix.applicability) == ("GPU503", applicability)
+
+
+RESPELLED = """\
+import torch
+
+
+def folder(kind):
+    return {folder}
+
+
+def main(device="gpu"):
+    print(folder(device))
+    torch.ones(1).to(device)
+
+
+main()
+"""
+
+
+@pytest.mark.parametrize(("folder", "applicability"), [('"runs/" + kind', "unsafe"), ('"runs"', "safe")])
+def test_respelling_a_device_is_unsafe_where_it_goes_into_other_text(project, folder, applicability):
+    (found,) = devlint.lint_source(RESPELLED.format(folder=folder), isolated=True)
+    assert (found.code, found.fix.applicability) == ("GPU104", applicability)
