@@ -34,7 +34,7 @@ def each_file_alone() -> int:
 
     resolver = resolver_for(parse_flags(FLAGS))
     project = linter_for([Path.cwd()], resolver)
-    linters = (Linter(find_files([path], resolver), resolver, project.dispatcher) for path in project.files)
+    linters = (Linter(find_files([path], resolver), project.projects, project.dispatcher) for path in project.files)
     findings = [finding for linter in linters for finding in linter.lint().findings]
     json.dump(json.loads(render(findings, project.excerpts())), sys.stdout)
     return 0

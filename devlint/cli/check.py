@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from devlint.cli.check_options import STDIN, Options, resolver_for
 from devlint.cli.check_output import Output, complain
 from devlint.engine.linter import Linter, Result, linter_for
+from devlint.engine.projects import cache_folder_for
 from devlint.report.places import relative
 from devlint.report.progress import ProgressBar
 from devlint.report.text import counted, line
@@ -83,6 +84,7 @@ class _Check:
             failed = self._write_baseline(result, Path(os.path.abspath(options.write_baseline)))
         else:
             failed = self._report(result, changes)
+        output.cuts(result.cuts)
         output.crashes(result.crashes)
         return 2 if result.crashes else int(failed and not options.exit_zero)
 
@@ -113,9 +115,7 @@ class _Check:
             raise SettingsError(f"{relative(missing[0])}: no such file or folder, so no baseline was written")
         entries = self._linter.baseline_entries()
         update_baseline(file, entries, replacing=self._paths)
-        name, unseen = relative(file), len(entries) - len(result.findings)
-        extra = f", and {unseen:,} that a hook can show by linting a file alone" if unseen else ""
-        self._output.note(f"recorded in {name}: {counted(len(result.findings), 'finding')}{extra}")
+        self._output.note(f"recorded in {relative(file)}: {counted(len(result.findings), 'finding')}")
         if all(self._linter.resolver.for_file(path).baseline != file for path in self._linter.files):
             self._output.note("to use it, pass --baseline, or name it in the `baseline` setting")
         return False
@@ -127,11 +127,10 @@ class _Check:
             sys.stdout.buffer.flush()
         fixed = sum(len(change.fixed) for change in changes)
         self._output.findings(result, linter.excerpts(), files=len(linter.files), fixed=fixed)
-        # A finding can depend on a caller in another file, so a few named files cannot prove an entry stale.
         if folders := [path for path in self._paths if os.path.isdir(path)]:
             self._output.stale(linter.stale_entries(folders))
         return any(linter.resolver.for_file(finding.span.path).fails_on(finding) for finding in result.findings)
 
 
 def _cache_folder(options: Options, resolver: Resolver) -> Path:
-    return Path(options.cache_dir or resolver.for_folder(Path.cwd()).root / ".devlint_cache")
+    return Path(options.cache_dir or cache_folder_for(resolver))

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from devlint.cli import discard
 from devlint.cli.check_options import Options
 from devlint.engine.linter import Result
-from devlint.findings import Finding
-from devlint.report.places import relative
+from devlint.findings import Finding, Related
+from devlint.report.places import place, relative
 from devlint.report.summary import offered_fixes, summary
 from devlint.report.text import Line, counted, is_terminal, line, plain, show, wants_colour
 from devlint.settings import SettingsError
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from devlint.engine.fixing import Change
 
 _FOR_PEOPLE = ("full", "concise")
-_MOST_STALE_LISTED = 10
+_MOST_LISTED = 10
 
 
 def complain(message: str) -> None:
@@ -108,11 +108,16 @@ class Output:
             return
         count = counted(len(entries), "stale entry", "stale entries")
         self.note(f"the baseline has {count}, which no finding matches; --write-baseline removes them")
-        listed = [
-            line(f"  {relative(entry.path)}: {entry.code} {entry.text}") for entry in entries[:_MOST_STALE_LISTED]
-        ]
-        unlisted = len(entries) - len(listed)
-        self._aside(listed + ([line(f"  and {unlisted:,} more")] if unlisted else []))
+        self._list([f"{relative(entry.path)}: {entry.code} {entry.text}" for entry in entries])
+
+    def cuts(self, cuts: Sequence[Related]) -> None:
+        if cuts:
+            self.note(f"the analysis stopped short in {counted(len(cuts), 'place')}, and may have missed findings")
+            self._list([f"{place(cut.span)}: {cut.message}" for cut in cuts])
+
+    def _list(self, items: Sequence[str]) -> None:
+        more = [f"and {len(items) - _MOST_LISTED:,} more"] if len(items) > _MOST_LISTED else []
+        self._aside([line(f"  {item}") for item in (*items[:_MOST_LISTED], *more)])
 
     def crashes(self, tracebacks: Mapping[Path, str]) -> None:
         for path, traceback in tracebacks.items():

@@ -1,4 +1,4 @@
-"""Traces a file and runs every rule over what happened."""
+"""Traces an entry point and runs every rule over what happened."""
 
 from __future__ import annotations
 
@@ -6,30 +6,30 @@ import gc
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from devlint.engine.merge import Analysis, located_key
+from devlint.engine.analysis import Analysis, Candidate, FunctionKey
 from devlint.findings import Finding, Related
-from devlint.preconditions import Triggers
+from devlint.index.graph import Index
 from devlint.rules import catalogue
 from devlint.rules.rule import Report, Rule
 from devlint.sources.source import Source
-from devlint.syntax.parsing import Definition
 from devlint.syntax.stack import on_big_stack
 from devlint.tracer.entry_points import trace_file
 from devlint.tracer.facts import DefaultDevice
 from devlint.tracer.logic import solver
-from devlint.tracer.project import Project, Reader
 from devlint.tracer.trace import Trace
+from devlint.tracer.trees import Trees
 
-_CHARACTERS_PER_COLLECTION = 6_000_000
+_CHARACTERS_PER_COLLECTION = 1_000_000
 
 
 class Analyzer:
-    """`read` gives the project's modules. `reports_e402` tells whether flake8 would mind a hoist in a file."""
+    """`reports_e402` tells whether flake8 would mind a hoist in a file."""
 
-    def __init__(self, read: Reader, reports_e402: Callable[[Path], bool], *, use_preconditions: bool = True) -> None:
-        self._project = Project(read)
+    def __init__(self, index: Index, reports_e402: Callable[[Path], bool], *, use_shortcuts: bool = True) -> None:
+        self._index = index
+        self._trees = Trees(index)
         self._reports_e402 = reports_e402
-        self._use_preconditions = use_preconditions
+        self._use_shortcuts = use_shortcuts
         self._since_collection = 0
 
     def analyze(self, source: Source) -> Analysis:
@@ -42,58 +42,54 @@ class Analyzer:
             if was_collecting:
                 gc.enable()
 
+    def trace(self, source: Source, *, records_values: bool = False) -> Trace:
+        """Call it on a big stack."""
+        trace = trace_file(
+            self._index, self._trees, source, use_shortcuts=self._use_shortcuts, records_values=records_values
+        )
+        trace.reports_e402 = self._reports_e402
+        return trace
+
     def _analyze(self, source: Source) -> Analysis:
         self._free_memory(source)
-        triggers = Triggers(source) if self._use_preconditions else None
-        trace = trace_file(self._project, source, triggers)
-        trace.reports_e402 = self._reports_e402
-        findings = []
-        doubts: dict[str, set[str | None]] = {}
-        for rule, report in _reports(trace):
-            findings.append(_finding(rule, report))
-            doubts.setdefault(located_key(findings[-1]), set()).add(_doubt(rule, report))
-        provisional = {f"{key}\n{doubt}" for key, found in doubts.items() if None not in found for doubt in found}
-        return Analysis(tuple(dict.fromkeys(findings)), frozenset(provisional), frozenset(_settled_doubts(trace)))
+        trace = self.trace(source)
+        calls: dict[str, set[int]] = {}
+        for function in trace.called:
+            if function.tree.source.path != source.path:
+                calls.setdefault(str(function.tree.source.path), set()).add(function.start)
+        sets_default = any(change.when.context.root is None for change in trace.of(DefaultDevice))
+        return Analysis(
+            tuple(dict.fromkeys(candidate for rule in catalogue().values() for candidate in _candidates(rule, trace))),
+            {file: frozenset(offsets) for file, offsets in calls.items()},
+            frozenset(map(str, self._index.files_reached(source.path) if sets_default else ())),
+            tuple(dict.fromkeys(Related(cut.reason, cut.site.span) for cut in trace.cuts)),
+        )
 
     def _free_memory(self, source: Source) -> None:
         self._since_collection += len(source.text)
         if self._since_collection > _CHARACTERS_PER_COLLECTION:
             self._since_collection = 0
-            self._project.trim()
+            self._trees.trim()
             gc.collect()
 
 
-def _reports(trace: Trace) -> Iterator[tuple[Rule, Report]]:
-    for rule in catalogue().values():
-        for report in rule.find(trace):
-            if not rule.needs_callers or solver.satisfiable_in_full(report.fact.when.path.conditions, if_unsure=True):
-                yield rule, report
-
-
-def _doubt(rule: Rule, report: Report) -> str | None:
-    """The key of what another file's trace could show, and so overrule this report."""
-    root = report.fact.when.context.root
-    if rule.needs_cpu_default:
-        return _default_device_key(report.fact.site.source)
-    return _definition_key(root) if rule.needs_callers and root is not None else None
-
-
-def _settled_doubts(trace: Trace) -> Iterator[str]:
-    yield from (_definition_key(called) for called in trace.entered if called.tree.source.path != trace.source.path)
-    if any(change.when.context.root is None for change in trace.of(DefaultDevice)):
-        yield from map(_default_device_key, trace.sources)
-
-
-def _default_device_key(source: Source) -> str:
-    return f"default device of {str(source.path)!r}"
-
-
-def _definition_key(definition: Definition) -> str:
-    return f"{definition.name} {definition.start} {str(definition.tree.source.path)!r}"
+def _candidates(rule: Rule, trace: Trace) -> Iterator[Candidate]:
+    by_cause: dict[object, list[Report]] = {}
+    for report in rule.find(trace):
+        if not rule.needs_callers or solver.satisfiable_in_full(report.fact.when.path.conditions, if_unsure=True):
+            by_cause.setdefault(object() if report.cause is None else report.cause, []).append(report)
+    outranks = tuple(other.code for other in catalogue().values() if rule.code in other.gives_way_to)
+    for reports in by_cause.values():
+        first, *others = dict.fromkeys(place for report in reports for place in (report.place, *report.same_cause))
+        for report in (report for report in reports if report.place == first):
+            root = report.fact.when.context.root if rule.needs_callers else None
+            function = FunctionKey(str(root.tree.source.path), root.start) if root else None
+            same_cause = tuple(place.span for place in others)
+            yield Candidate(_finding(rule, report), rule.opt_in, outranks, function, rule.needs_cpu_default, same_cause)
 
 
 def _finding(rule: Rule, report: Report) -> Finding:
-    span, fix = (report.at or report.fact.site).span, report.fix
+    span, fix = report.place.span, report.fix
     related: dict[object, Related] = {}
     for place, message in report.evidence:
         other = None if place is None else place.span
@@ -105,7 +101,8 @@ def _finding(rule: Rule, report: Report) -> Finding:
         )
         if other is not None and not is_inside:
             related.setdefault(other, Related(message, other))
-    if fix is not None and any(edit.span.path != span.path for edit in fix.edits):
+    # A fix is written for the call of the API, which is not what stands in the code if a library makes that call.
+    if fix is not None and (report.fact.when.is_indirect or any(edit.span.path != span.path for edit in fix.edits)):
         fix = None
     severity = report.severity or rule.severity
     return Finding(

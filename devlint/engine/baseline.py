@@ -11,6 +11,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
+from devlint.engine.merge import Merged
 from devlint.findings import Finding
 from devlint.settings import SettingsError
 from devlint.sources.excerpts import Excerpts
@@ -58,6 +59,25 @@ def match(
         else:
             new.append(finding)
     return new, sorted(entry for candidates in loosely.values() for entry in candidates)
+
+
+def match_merged(
+    entries: Iterable[Entry], found: Sequence[Merged], excerpts: Excerpts
+) -> tuple[set[Finding], list[Entry]]:
+    """Returns the findings that are accepted, and the entries that are left over.
+
+    An entry that no finding matches may be for one that has since moved, or been replaced by a more specific one.
+    """
+    findings = [each.finding for each in found]
+    new, unused = match(entries, findings, excerpts)
+    accepted = set(findings).difference(new)
+    forerunners = {
+        forerunner: each.finding
+        for each in (found if unused else ())
+        for forerunner in (*each.absorbed, *(each.finding._replace(code=code) for code in each.candidate.outranks))
+    }
+    unmatched, unused = match(unused, list(forerunners), excerpts)
+    return accepted.union(forerunners[matched] for matched in forerunners.keys() - unmatched), unused
 
 
 def _loosened(entry: Entry) -> Entry:

@@ -1,8 +1,8 @@
-"""Outcomes kept between runs. Whatever goes wrong here costs time and nothing else.
+"""Results kept between runs. Whatever goes wrong here costs time and nothing else.
 
 The layout is `<cache>/<build>/<shard>`: a folder for each build of devlint, and a shard for each source folder,
 so that linting one file of a large repository reads little. A shard is a checksum and then JSON. It is replaced
-whole, so concurrent runs can lose each other's entries but never see half of one.
+whole, so concurrent runs, such as flake8's processes, may lose an entry of each other's but never see half of one.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 from devlint.engine.file_result import FileResult
-from devlint.engine.records import Record, from_record, to_record
+from devlint.engine.records import StringTable, from_record, to_record
 from devlint.engine.workspace import digest_of
 from devlint.version import VERSION
 
@@ -27,38 +27,37 @@ _BUILD_NAME = r"build-[0-9a-f]{32}"
 # The second is the Cache Directory Tagging standard's, which backup tools look for.
 _MARKERS = {".gitignore": b"*\n", "CACHEDIR.TAG": b"Signature: 8a477f597d28d172789f06886806bc55\n"}
 
-Shard = dict[str, Record]
+Shard = dict[str, FileResult]
 
 
 class Cache:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._shards: dict[str, Shard] = {}
-        self._changed: set[str] = set()
+        self._changed: dict[str, Shard] = {}
 
     def get(self, path: Path) -> FileResult | None:
-        """The file's last outcome, which may be out of date: ask its `is_current`."""
+        """The file's last result, which may be out of date: ask its `is_current`."""
         parent, name = os.path.split(path)
-        try:
-            record = self._shard(parent).get(name)
-            return from_record(record) if record else None
-        except (AttributeError, TypeError, ValueError):
-            return None
+        if parent not in self._shards:
+            self._shards[parent] = _read_shard(self._file_for(parent))
+        return self._shards[parent].get(name)
 
-    def put(self, path: Path, outcome: FileResult) -> None:
+    def put(self, path: Path, result: FileResult) -> None:
         parent, name = os.path.split(path)
-        self._shard(parent)[name] = to_record(outcome)
-        self._changed.add(parent)
+        self._changed.setdefault(parent, {})[name] = result
 
     def save(self) -> None:
-        changed, self._changed = self._changed, set()
+        changed, self._changed = self._changed, {}
         with suppress(OSError):
             if changed:
                 self._prepare()
-            for parent in changed:
-                shard = self._shards[parent]
-                alive = {name: shard[name] for name in shard if os.path.exists(os.path.join(parent, name))}
-                body = json.dumps(alive, separators=(",", ":")).encode()
+            for parent, new in changed.items():
+                # Read again, to keep what another process has added since.
+                shard = self._shards[parent] = _read_shard(self._file_for(parent)) | new
+                table, alive = StringTable([]), (name for name in shard if os.path.exists(os.path.join(parent, name)))
+                records = {name: to_record(shard[name], table) for name in alive}
+                body = json.dumps([table.strings, records], separators=(",", ":")).encode()
                 _replace(self._file_for(parent), digest_of(body).encode() + b"\n" + body)
 
     @cached_property
@@ -67,11 +66,6 @@ class Cache:
 
     def _file_for(self, parent: str) -> Path:
         return self._build_folder / digest_of(os.fsencode(parent))
-
-    def _shard(self, parent: str) -> Shard:
-        if parent not in self._shards:
-            self._shards[parent] = _read_shard(self._file_for(parent))
-        return self._shards[parent]
 
     def _prepare(self) -> None:
         # A folder that holds anything else is the user's, and must not be hidden from git.
@@ -88,10 +82,11 @@ class Cache:
 
 
 def _read_shard(file: Path) -> Shard:
-    with suppress(OSError, ValueError, RecursionError):
+    with suppress(OSError, ValueError, RecursionError, AttributeError, TypeError, LookupError):
         checksum, _, body = (file.read_bytes() if file.is_file() else b"").partition(b"\n")
-        if checksum == digest_of(body).encode() and isinstance(shard := json.loads(body), dict):
-            return shard
+        if checksum == digest_of(body).encode():
+            strings, records = json.loads(body)
+            return {name: from_record(record, StringTable(strings)) for name, record in records.items()}
     return {}
 
 

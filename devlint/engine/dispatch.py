@@ -1,4 +1,4 @@
-"""Gets each file's outcome by the cheapest route: from memory, from the cache, by screening, or from a worker."""
+"""Gets each file's result by the cheapest route: from memory, from the cache, by screening, or from a worker."""
 
 from __future__ import annotations
 
@@ -6,9 +6,13 @@ import os
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from devlint.engine.file_checker import FileChecker
-from devlint.engine.file_result import FileResult
+from devlint.engine.file_result import FileResult, Task
+
+if TYPE_CHECKING:
+    from devlint.engine.cache import Cache
 
 _MOST_DEFAULT_JOBS = 8  # Each holds parsed trees, and a container often sees far more cores than it has memory for.
 _FILES_WORTH_A_WORKER = 3
@@ -33,58 +37,62 @@ class Dispatcher:
         self.checker = checker
         self._jobs = jobs
         self._cache_folder = cache_folder
+        self._cache: Cache | None = None
         self._progress = progress
         self._known: dict[Path, FileResult] = {}
+        self._confirmed_at: dict[Path, object] = {}
 
-    def outcomes(self, paths: Sequence[Path]) -> list[FileResult]:
-        """In the order of `paths`. Asked again, it traces only the files that an edit since then can affect."""
-        outdated = [path for path in paths if path not in self._known or not self._is_current(self._known[path])]
-        # For one file, screening is quicker than opening the cache.
-        if len(paths) == 1 == len(outdated):
-            screened = self.checker.screen(paths[0], for_cache=False)
-            if isinstance(screened, FileResult):
-                return [screened]
+    def results(self, tasks: Sequence[Task]) -> dict[Path, FileResult]:
+        """Asked again, it traces only the files that an edit since then can affect."""
+        outdated = [task for task in tasks if not self._is_known(task)]
         if self._cache_folder and outdated:
             self._update_with_cache(outdated, self._cache_folder)
         else:
             self._update(outdated)
-        return [self._known[path] for path in paths]
+        self._confirmed_at.update((task.path, self.checker.workspace.version) for task in tasks)
+        return {task.path: self._known[task.path] for task in tasks}
 
-    def _is_current(self, outcome: FileResult) -> bool:
-        return outcome.is_current(self.checker.workspace, self.checker.reports_e402)
+    def _is_known(self, task: Task) -> bool:
+        result = self._known.get(task.path)
+        if result is None or (result.is_lasting and not result.answers(task)):
+            return False
+        return self._confirmed_at[task.path] is self.checker.workspace.version or self._is_current(result)
 
-    def _update_with_cache(self, paths: list[Path], folder: Path) -> None:
+    def _is_current(self, result: FileResult) -> bool:
+        return result.is_current(self.checker.workspace, self.checker.reports_e402)
+
+    def _update_with_cache(self, tasks: list[Task], folder: Path) -> None:
         from devlint.engine.cache import Cache
 
-        cache = Cache(folder)
+        cache = self._cache = self._cache or Cache(folder)
         missed = []
-        for path in paths:
-            outcome = cache.get(path)
-            if outcome and self._is_current(outcome):
-                self._known[path] = outcome
+        for task in tasks:
+            result = cache.get(task.path)
+            if result and result.answers(task) and self._is_current(result):
+                self._known[task.path] = result
             else:
-                missed.append(path)
+                missed.append(task)
         self._update(missed)
         unsaved = set(map(str, self.checker.workspace.unsaved))
-        for path in missed:
-            if (outcome := self._known[path]).lasting and unsaved.isdisjoint(outcome.inputs):
-                cache.put(path, outcome)
+        for task in missed:
+            if (result := self._known[task.path]).is_lasting and unsaved.isdisjoint(result.inputs):
+                cache.put(task.path, result)
         cache.save()
 
-    def _update(self, paths: list[Path]) -> None:
-        with closing(self._traced(paths)) as traced:
-            for done, (path, outcome) in enumerate(traced, 1):
-                self._known[path] = outcome
-                self._progress(done, len(paths))
+    def _update(self, tasks: list[Task]) -> None:
+        with closing(self._checked(tasks)) as checked:
+            for done, (path, result) in enumerate(checked, 1):
+                self._known[path] = result
+                self._progress(done, len(tasks))
 
-    def _traced(self, paths: list[Path]) -> Generator[tuple[Path, FileResult], None, None]:
-        for index, path in enumerate(paths):
-            outcome = self.checker.trace(path) if self._jobs == 0 else self.checker.screen(path)
-            if isinstance(outcome, FileResult):
-                yield path, outcome
+    def _checked(self, tasks: list[Task]) -> Generator[tuple[Path, FileResult], None, None]:
+        for position, task in enumerate(tasks):
+            if result := self.checker.check(task) if self._jobs == 0 else self.checker.screen(task):
+                yield task.path, result
                 continue
             # Only now is it known that libcst and the workers are needed at all.
-            from devlint.engine.workers import trace_in_workers
+            from devlint.engine.workers import check_in_workers
 
-            yield from trace_in_workers(paths[index:], self.checker, self._jobs or default_jobs(len(paths) - index))
+            left = tasks[position:]
+            yield from check_in_workers(left, self.checker, self._jobs or default_jobs(len(left)))
             return

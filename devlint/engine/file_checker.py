@@ -1,92 +1,112 @@
-"""Runs the analyzer on one file at a time, noting what it reads and containing what it raises."""
+"""Checks one entry point at a time, noting what that reads and containing what it raises."""
 
 from __future__ import annotations
 
 import gc
-import os
-from collections.abc import Iterable
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from devlint.engine.file_result import FileResult, failure
-from devlint.engine.workspace import Workspace, digest_of
-from devlint.preconditions import may_have_findings
-from devlint.sources.document import Document, UnreadableSource
-from devlint.sources.source import ROOT_MARKS, Source
+from devlint.engine.analysis import Analysis
+from devlint.engine.file_result import AnalysisSettings, FileResult, Task, failure
+from devlint.engine.workspace import Workspace
+from devlint.sources.document import UnreadableSource
 
 if TYPE_CHECKING:
     from devlint.engine.analyzer import Analyzer
+    from devlint.index.graph import Index
     from devlint.settings.flake8 import Flake8Settings
 
 
 class FileChecker:
-    """Keep one for many files: its analyzer remembers the modules that it has parsed."""
+    """Keep one for many files: it remembers the modules that it has parsed.
 
-    def __init__(self, workspace: Workspace, *, use_preconditions: bool = True) -> None:
+    Without `use_shortcuts` every file and function is traced and every import is run. That must change no finding.
+    """
+
+    def __init__(self, workspace: Workspace, *, use_shortcuts: bool = True) -> None:
         self.workspace = workspace
-        self.use_preconditions = use_preconditions
-        self._inputs: dict[str, str | None] = {}
-        self._missing: set[str] = set()
+        self.use_shortcuts = use_shortcuts
+        self._indexes: dict[object, tuple[Index, object]] = {}
+        self._analyzers: dict[Index, Analyzer] = {}
         self._e402: dict[str, bool] = {}
 
-    def screen(self, path: Path, *, for_cache: bool = True) -> FileResult | Document:
-        """Settles a file that is unreadable or has no device code, without libcst; returns any other."""
+    def index(self, settings: AnalysisSettings) -> Index:
+        """Raises `SettingsError` for a bad table."""
+        from devlint.index.graph import Index
+        from devlint.knowledge import load_knowledge
+
+        workspace = self.workspace
+        key = settings, tuple(map(workspace.digest, settings.knowledge))
+        if key not in self._indexes:
+            known = load_knowledge([Path(table) for table in settings.knowledge])
+            self._indexes[key] = Index(workspace, known, [Path(folder) for folder in settings.src]), workspace.version
+        index, version = self._indexes[key]
+        if version is not workspace.version:
+            index.start_over(workspace)
+            self._indexes[key] = index, workspace.version
+        return index
+
+    def analyzer(self, settings: AnalysisSettings) -> Analyzer:
+        from devlint.engine.analyzer import Analyzer
+
+        index = self.index(settings)
+        if index not in self._analyzers:
+            self._analyzers[index] = Analyzer(index, self._ask_flake8, use_shortcuts=self.use_shortcuts)
+        return self._analyzers[index]
+
+    def screen(self, task: Task) -> FileResult | None:
+        """Settles, without libcst, a file that is unreadable or need not be traced. None for any other."""
+        return self._check(task, may_trace=False)
+
+    def check(self, task: Task) -> FileResult:
+        result = self._check(task, may_trace=True)
+        assert result is not None
+        return result
+
+    def _check(self, task: Task, *, may_trace: bool) -> FileResult | None:
         try:
-            document = self.workspace.load(path)
-            if not self.use_preconditions or may_have_findings(document.source):
-                return document
+            self.workspace.keep(self.workspace.load(task.path))
+            index = self.index(task.settings)
+            index.files.lookups, self._e402 = set(), {}
+            result = self._examine(task, index, may_trace=may_trace)
+            return result and self._with_inputs(result, task, index)
         except Exception as error:
-            return _explained(path, error)
-        # Hashing means loading OpenSSL, a tenth of the time of the shortest run.
-        return (
-            FileResult(None, {str(path): digest_of(document.data)})
-            if for_cache
-            else FileResult(None, {}, lasting=False)
+            return _explained(task.path, error)._replace(settings=task.settings)
+        finally:
+            self.workspace.release_unless_python(task.path)
+
+    def _examine(self, task: Task, index: Index, *, may_trace: bool) -> FileResult | None:
+        path, wanted = task.path, task.only_if_reaching
+        result = FileResult(may_hold_findings=not self.use_shortcuts or index.may_hold_findings(path))
+        if self.use_shortcuts and not index.is_worth_tracing(path):
+            return result
+        if self.use_shortcuts and wanted is not None and not index.summary(path).is_opaque:
+            reach = frozenset(map(str, index.files_reached(path)))
+            if reach.isdisjoint(wanted):
+                return result._replace(untraced_reach=reach)
+        if not may_trace:
+            return None
+        analysis: Analysis = self.analyzer(task.settings).analyze(index.source(path))
+        return result._replace(analysis=analysis)
+
+    def _with_inputs(self, result: FileResult, task: Task, index: Index) -> FileResult:
+        workspace, lookups = self.workspace, index.files.lookups
+        read = [str(task.path), *task.settings.knowledge, *(name for name, is_read in lookups if is_read)]
+        return result._replace(
+            settings=task.settings,
+            inputs={name: workspace.digest(name) for name in read},
+            lookups=workspace.disk.summarize(name for name, is_read in lookups if not is_read),
+            e402=self._e402,
         )
-
-    def trace(self, path: Path) -> FileResult:
-        screened = self.screen(path)
-        if isinstance(screened, FileResult):
-            return screened
-        try:
-            return self._analyze(screened)
-        except Exception as error:
-            return _explained(path, error)
-
-    def _analyze(self, document: Document) -> FileResult:
-        from devlint.rules import catalogue
-
-        source = document.source
-        if source.kind == "python":  # Nothing imports the other kinds, and a notebook can be huge.
-            self.workspace.keep(document)
-        self._inputs, self._missing, self._e402 = {str(source.path): digest_of(document.data)}, set(), {}
-        analysis = self._analyzer.analyze(source)
-        opt_in = frozenset(finding.code for finding in analysis.findings if catalogue()[finding.code].opt_in)
-        lookups = self.workspace.disk.summarize([*self._missing, *_root_marks_above(self._inputs)])
-        return FileResult(analysis, self._inputs, lookups, self._e402, opt_in)
 
     def reports_e402(self, path: Path) -> bool:
         return self._flake8.reports_e402(path)
 
-    def warm_up(self) -> None:
-        """Imports libcst and the rules now, for forked workers to inherit."""
-        from devlint.rules import catalogue
-
-        was_collecting = gc.isenabled()
-        gc.disable()  # Importing makes many objects and no garbage.
-        try:
-            catalogue()
-            _ = self._analyzer
-        finally:
-            if was_collecting:
-                gc.enable()
-
-    @cached_property
-    def _analyzer(self) -> Analyzer:
-        from devlint.engine.analyzer import Analyzer
-
-        return Analyzer(self._read, self._ask_flake8, use_preconditions=self.use_preconditions)
+    def _ask_flake8(self, path: Path) -> bool:
+        answer = self._e402[str(path)] = self.reports_e402(path)
+        return answer
 
     @cached_property
     def _flake8(self) -> Flake8Settings:
@@ -94,26 +114,17 @@ class FileChecker:
 
         return Flake8Settings()
 
-    def _read(self, path: Path) -> Source | None:
-        name, workspace = str(path), self.workspace
-        if not workspace.disk.exists(name) and path not in workspace.unsaved:
-            self._missing.add(name)
-            return None
-        source = workspace.source(path)
-        self._inputs[name] = workspace.digest(name) if source else None
-        return source
 
-    def _ask_flake8(self, path: Path) -> bool:
-        answer = self._e402[str(path)] = self.reports_e402(path)
-        return answer
-
-
-def _root_marks_above(files: Iterable[str]) -> list[str]:
-    folders: set[str] = set()
-    for name in files:
-        while (name := os.path.dirname(name)) not in folders:
-            folders.add(name)
-    return [os.path.join(folder, mark) for folder in folders for mark in ROOT_MARKS]
+def warm_up() -> None:
+    """Imports libcst and the rules now, for forked workers to inherit."""
+    was_collecting = gc.isenabled()
+    gc.disable()  # Importing makes many objects and no garbage.
+    try:
+        import_module("devlint.engine.analyzer")
+        import_module("devlint.rules").catalogue()
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def _explained(path: Path, error: Exception) -> FileResult:

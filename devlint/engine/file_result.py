@@ -1,34 +1,52 @@
-"""What tracing one file gave, and all that it depended on."""
+"""A request to check one file as an entry point, its result, and all that the result depended on."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from devlint.engine.analysis import Analysis, Candidate
 from devlint.engine.lookups import Lookups
 from devlint.engine.workspace import Workspace
 from devlint.findings import Position, Span
 
-if TYPE_CHECKING:
-    from devlint.engine.merge import Analysis
+
+class AnalysisSettings(NamedTuple):
+    """The settings that change what is found, and not only what is reported."""
+
+    src: tuple[str, ...] = ()
+    knowledge: tuple[str, ...] = ()
+
+
+class Task(NamedTuple):
+    path: Path
+    settings: AnalysisSettings = AnalysisSettings()
+    only_if_reaching: frozenset[str] | None = None
+    """For a file that was not named: it is traced only if it reaches one of these."""
 
 
 class FileResult(NamedTuple):
-    """`analysis` covers every rule, whatever is selected, and is None for a file with no device code."""
-
-    analysis: Analysis | None
-    # The digest of each file that was read, or None where it could not be.
-    inputs: Mapping[str, str | None]
+    analysis: Analysis = Analysis()
+    """It covers every rule, whatever is selected."""
+    may_hold_findings: bool = False
+    """If not, no entry point needs tracing for this file's sake."""
+    untraced_reach: frozenset[str] | None = None
+    """If it was left untraced because of `only_if_reaching`: the files that it does reach."""
+    settings: AnalysisSettings = AnalysisSettings()
+    inputs: Mapping[str, str | None] = {}
+    """The digest of each file that was read, or None where it could not be."""
     lookups: Lookups = Lookups()
-    # What flake8's settings answered for each file that a fix asked about.
     e402: Mapping[str, bool] = {}
-    # Which of the findings' codes are opt-in: noted here so that a cached run need not import the rules.
-    opt_in: frozenset[str] = frozenset()
-    # False where another try might go better, as after a worker's death.
-    lasting: bool = True
-    # The traceback of a bug in devlint.
+    """What flake8's settings answered for each file that a fix asked about."""
+    is_lasting: bool = True
+    """False where another try might go better, as after a worker's death."""
     crash: str | None = None
+    """The traceback of a bug in devlint."""
+
+    def answers(self, task: Task) -> bool:
+        reach, wanted = self.untraced_reach, task.only_if_reaching
+        return self.settings == task.settings and (reach is None or (wanted is not None and reach.isdisjoint(wanted)))
 
     def is_current(self, workspace: Workspace, reports_e402: Callable[[Path], bool]) -> bool:
         return (
@@ -39,9 +57,8 @@ class FileResult(NamedTuple):
 
 
 def failure(path: Path, reason: str, crash: str | None = None) -> FileResult:
-    """The outcome of a file that could not be checked: one GPU001."""
-    from devlint.engine.merge import Analysis
+    """The result for a file that could not be checked: one GPU001."""
     from devlint.rules import unreadable
 
     finding = unreadable(Span(path, None, Position(1, 1), Position(1, 1)), reason)
-    return FileResult(Analysis((finding,), frozenset(), frozenset()), {}, lasting=False, crash=crash)
+    return FileResult(Analysis((Candidate(finding),)), may_hold_findings=True, is_lasting=False, crash=crash)

@@ -3,30 +3,35 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from devlint.engine.dispatch import Dispatcher
 from devlint.engine.file_checker import FileChecker
-from devlint.engine.file_result import FileResult, failure
+from devlint.engine.file_result import AnalysisSettings, FileResult, Task, failure
+from devlint.engine.merge import Merged, merge, position
+from devlint.engine.projects import Projects
 from devlint.engine.workspace import Workspace
-from devlint.findings import Finding
+from devlint.findings import Finding, Related
 from devlint.settings.resolver import Resolver
 from devlint.sources.discovery import Discovery, discover
 from devlint.sources.excerpts import Excerpts
 
 if TYPE_CHECKING:
     from devlint.engine.baseline import Entry
+    from devlint.index.modules import Finder
 
 
 class Result(NamedTuple):
-    """`findings` are selected, not suppressed and not in a baseline; `accepted` are those that are in one."""
-
     findings: list[Finding]
+    """Those that are selected, not suppressed and not in a baseline."""
     accepted: list[Finding]
-    # The traceback for each file that brought out a bug in devlint. Each also has a GPU001.
+    """Those that are in a baseline."""
     crashes: dict[Path, str]
+    """The traceback for each file that brought out a bug in devlint. Each also has a GPU001."""
+    cuts: list[Related]
+    """Where the analysis had to stop short, and why."""
 
 
 def find_files(paths: Iterable[Path], resolver: Resolver) -> Discovery:
@@ -43,43 +48,97 @@ def linter_for(
     cache_folder: Path | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
     use_baseline: bool = True,
-    use_preconditions: bool = True,
+    use_shortcuts: bool = True,
 ) -> Linter:
     """A linter for files and folders. As it comes, it works in this process and writes nothing."""
-    resolver = resolver or Resolver()
-    checker = FileChecker(Workspace(unsaved), use_preconditions=use_preconditions)
+    resolver, workspace = resolver or Resolver(), Workspace(unsaved)
+    named = [Path(os.path.abspath(path)) for path in paths]
+    folders, discovery = [path for path in named if os.path.isdir(path)], find_files(named, resolver)
+    projects = Projects(resolver, workspace, folders)
+    if len(named) == len(folders) == 1:
+        projects.note_listing(folders[0], discovery.files)
+    checker = FileChecker(workspace, use_shortcuts=use_shortcuts)
     dispatcher = Dispatcher(checker, jobs=jobs, cache_folder=cache_folder, progress=progress)
-    return Linter(find_files(paths, resolver), resolver, dispatcher, use_baseline=use_baseline)
+    return Linter(discovery, projects, dispatcher, use_baseline=use_baseline)
 
 
 class Linter:
     """`lint` may be called again after a file in `workspace` is replaced: that is how fixes are checked."""
 
     def __init__(
-        self, discovery: Discovery, resolver: Resolver, dispatcher: Dispatcher, *, use_baseline: bool = True
+        self, discovery: Discovery, projects: Projects, dispatcher: Dispatcher, *, use_baseline: bool = True
     ) -> None:
         self.files = discovery.files
-        self.resolver = resolver
+        self.resolver = projects.resolver
         self.workspace = dispatcher.checker.workspace
-        self._dispatcher = dispatcher
+        self.projects = projects
+        self.dispatcher = dispatcher
+        self.results: dict[Path, FileResult] = {}
+        """Of the last `lint`: for the files, and for the other entry points that may reach them."""
         self._unlisted = dict(discovery.unlisted)
-        self._outcomes: dict[Path, FileResult] = {}
+        self._merged: list[Merged] = []
         # Read now, so that a mistake in the settings is told before the work and not after it.
-        settings = [resolver.for_folder(folder) for folder in sorted({path.parent for path in self.files})]
+        folders = {path.parent: path for path in self.files}
+        settings = [self.resolver.for_folder(folder) for folder in sorted(folders)]
         baselines = {each.baseline for each in settings if each.baseline and use_baseline}
         self._baselines = {path: _read_baseline(path) for path in sorted(baselines)}
+        for each in dict.fromkeys(map(self.analysis_settings, folders.values())):
+            if each.knowledge:
+                dispatcher.checker.index(each)
+
+    def analysis_settings(self, path: Path) -> AnalysisSettings:
+        settings = self.resolver.for_file(path)
+        return AnalysisSettings(tuple(map(str, settings.src)), tuple(map(str, settings.knowledge)))
 
     def lint(self) -> Result:
-        self._outcomes = dict(zip(self.files, self._dispatcher.outcomes(self.files), strict=True))
-        for folder, reason in self._unlisted.items():
-            self._outcomes[folder] = failure(folder, f"the folder cannot be listed: {reason}")
-        findings = self._reportable(_merged(self._outcomes.values()))
-        accepted = self._accepted(findings)
+        self._merged = sorted(self._analyze(), key=lambda merged: position(merged.finding))
+        reportable = self._reportable()
+        accepted = self._accepted(reportable)
         return Result(
-            [finding for finding in findings if finding not in accepted],
-            [finding for finding in findings if finding in accepted],
-            {path: outcome.crash for path, outcome in self._outcomes.items() if outcome.crash},
+            [each.finding for each in reportable if each.finding not in accepted],
+            [each.finding for each in reportable if each.finding in accepted],
+            {path: crash for path in self.files if (crash := self.results[path].crash)},
+            self._cuts(),
         )
+
+    def _analyze(self) -> list[Merged]:
+        results = self.dispatcher.results([Task(path, self.analysis_settings(path)) for path in self.files])
+        by_root: dict[Path, set[Path]] = {}
+        for path in self.files:
+            if results[path].may_hold_findings:
+                by_root.setdefault(self.projects.root_of(path), set()).add(path)
+        self.results = results = results | self.dispatcher.results(self._unnamed_callers(by_root, results))
+        merged = [each for root, files in by_root.items() for each in self._merge_project(root, files)]
+        for folder, reason in self._unlisted.items():
+            merged += merge([failure(folder, f"the folder cannot be listed: {reason}").analysis], [folder])
+        return merged
+
+    def _unnamed_callers(self, by_root: dict[Path, set[Path]], named: Container[Path]) -> list[Task]:
+        callers: set[Path] = set()
+        for root, files in by_root.items():
+            if any(map(_is_module, files)) and not all(path in named for path in self.projects.entry_points(root)):
+                callers |= self.projects.importers(root, files, self._finder_for)
+        targets = frozenset(str(path) for files in by_root.values() for path in files)
+        return [Task(path, self.analysis_settings(path), targets) for path in sorted(callers) if path not in named]
+
+    def _finder_for(self, importer: Path) -> Finder:
+        return self.dispatcher.checker.index(self.analysis_settings(importer)).finder
+
+    def _merge_project(self, root: Path, files: set[Path]) -> list[Merged]:
+        """A file's findings come from its project's entry points, whichever others were named beside it."""
+        members = self.projects.entry_points(root) if any(map(_is_module, files)) else frozenset()
+        inside = [result.analysis for path, result in self.results.items() if path in members]
+        # A file that is excluded but named has the other named files for its callers.
+        everything = [result.analysis for result in self.results.values()] if not files <= members else []
+        return merge(inside, files & members) + merge(everything, files - members)
+
+    def _cuts(self) -> list[Related]:
+        cuts = {cut for result in self.results.values() for cut in result.analysis.cuts}
+        for path in self.results.keys() - self.files:
+            if not self.results[path].is_lasting:  # A caller that could not be checked.
+                finding = self.results[path].analysis.candidates[0].finding
+                cuts.add(Related(finding.message.removeprefix("Not checked: "), finding.span))
+        return sorted(cuts, key=lambda cut: (cut.span.path, cut.span.cell or 0, cut.span.start))
 
     def excerpts(self) -> Excerpts:
         """Of the files as they are now."""
@@ -90,66 +149,60 @@ class Linter:
         self.workspace.document(path)
         name = str(path)
         digest = self.workspace.digest(name)
-        return any(outcome.inputs.get(name, digest) != digest for outcome in self._outcomes.values())
+        return any(result.inputs.get(name, digest) != digest for result in self.results.values())
 
     def baseline_entries(self) -> list[Entry]:
-        """What a baseline needs so that the last `lint` would report nothing, and nor would any one file alone."""
+        """What a baseline needs so that the last `lint` would report nothing."""
         from devlint.engine.baseline import entry_for
 
         excerpts = self.excerpts()
-        return [entry_for(finding, excerpts) for finding in self._reportable(self._seen_in_any_run())]
+        return [entry_for(each.finding, excerpts) for each in self._reportable()]
 
     def stale_entries(self, folders: Sequence[Path]) -> list[Entry]:
         """The baseline entries in `folders` that no finding of the last `lint` needs, selected or not."""
         if not self._baselines:
             return []
-        from devlint.engine.baseline import match, within
+        from devlint.engine.baseline import match_merged, within
 
-        findings = self._unsuppressed(self._seen_in_any_run())
+        findings = self._unsuppressed(self._merged)
         checked = {os.path.realpath(path) for path in self.files}
         return [
             entry
             for entries in self._baselines.values()
-            for entry in within(match(entries, findings, self.excerpts())[1], folders)
+            for entry in within(match_merged(entries, findings, self.excerpts())[1], folders)
             if str(entry.path) in checked or not os.path.exists(entry.path)
         ]
 
-    def _seen_in_any_run(self) -> list[Finding]:
-        """A hook lints a few files, without the callers whose arguments would clear a function of suspicion."""
-        outcomes = self._outcomes.values()
-        together = _merged(outcomes)
-        alone = {(finding.code, finding.span): finding for outcome in outcomes for finding in _merged([outcome])}
-        for finding in together:
-            alone.pop((finding.code, finding.span), None)
-        return [*together, *alone.values()]
-
-    def _reportable(self, findings: Sequence[Finding]) -> list[Finding]:
-        opt_in = {code for outcome in self._outcomes.values() for code in outcome.opt_in}
+    def _reportable(self) -> list[Merged]:
         return self._unsuppressed(
-            finding
-            for finding in findings
-            if finding.span.path in self._outcomes
-            and self.resolver.for_file(finding.span.path).reports(finding, opt_in=finding.code in opt_in)
+            [
+                each
+                for each in self._merged
+                if self.resolver.for_file(each.finding.span.path).reports(each.finding, opt_in=each.candidate.is_opt_in)
+            ]
         )
 
-    def _unsuppressed(self, findings: Iterable[Finding]) -> list[Finding]:
-        kept = []
-        for path, in_file in by_file(findings).items():
+    def _unsuppressed(self, found: Sequence[Merged]) -> list[Merged]:
+        kept: set[Finding] = set()
+        for path, in_file in by_file(finding for each in found for finding in (each.finding, *each.absorbed)).items():
             from devlint.sources.suppression import unsuppressed
 
-            if path in self._outcomes:
-                source = self.workspace.source(path)
-                kept += unsuppressed(source, in_file) if source else in_file
-        return kept
+            source = self.workspace.source(path)
+            kept.update(unsuppressed(source, in_file) if source else in_file)
+        return [each for each in found if kept.issuperset((each.finding, *each.absorbed))]
 
-    def _accepted(self, findings: Sequence[Finding]) -> set[Finding]:
+    def _accepted(self, found: Sequence[Merged]) -> set[Finding]:
         accepted: set[Finding] = set()
         for file, entries in self._baselines.items():
-            from devlint.engine.baseline import match
+            from devlint.engine.baseline import match_merged
 
-            covered = [each for each in findings if self.resolver.for_file(each.span.path).baseline == file]
-            accepted |= set(covered).difference(match(entries, covered, self.excerpts())[0])
+            covered = [each for each in found if self.resolver.for_file(each.finding.span.path).baseline == file]
+            accepted |= match_merged(entries, covered, self.excerpts())[0]
         return accepted
+
+
+def _is_module(path: Path) -> bool:
+    return path.suffix == ".py"
 
 
 def by_file(findings: Iterable[Finding]) -> dict[Path, list[Finding]]:
@@ -157,15 +210,6 @@ def by_file(findings: Iterable[Finding]) -> dict[Path, list[Finding]]:
     for finding in findings:
         grouped.setdefault(finding.span.path, []).append(finding)
     return grouped
-
-
-def _merged(outcomes: Iterable[FileResult]) -> list[Finding]:
-    analyses = [outcome.analysis for outcome in outcomes if outcome.analysis]
-    if not analyses:
-        return []
-    from devlint.engine.merge import merge
-
-    return merge(analyses)
 
 
 def _read_baseline(path: Path) -> list[Entry]:

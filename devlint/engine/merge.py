@@ -1,78 +1,92 @@
-"""What tracing one file gave, and how the results for several files become one list."""
+"""Joins what several entry points found into one list."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from devlint.findings import Finding, Position
-from devlint.rules import catalogue
+from devlint.engine.analysis import Analysis, Candidate
+from devlint.findings import Finding, Position, Span
 
 _CAUTION = {None: 0, "unsafe": 1, "safe": 2}
 
 
-@dataclass(frozen=True)
-class Analysis:
-    findings: tuple[Finding, ...] = ()
-    provisional: frozenset[str] = frozenset()
-    """Each is a finding's key and, after a line feed, the key of a doubt: that nothing calls its function, say."""
-    reached: frozenset[str] = frozenset()
-    """The doubts about other files that this trace overrules, for instance by calling that function."""
+class Merged(NamedTuple):
+    candidate: Candidate
+    absorbed: tuple[Finding, ...]
+    """What it stands for besides itself. A suppression comment that silences one of these silences it too."""
+
+    @property
+    def finding(self) -> Finding:
+        return self.candidate.finding
 
 
-def finding_key(finding: Finding) -> str:
-    span = finding.span
-    return f"{finding.code} {span.cell} {span.start.row}:{span.start.column} {span.end.row}:{span.end.column}"
+class _Versions:
+    """One rule's findings at one span, and the numbers of the analyses that they came from."""
+
+    def __init__(self) -> None:
+        self.candidates: list[Candidate] = []
+        self.analyses: set[int] = set()
+
+    @property
+    def best(self) -> Candidate:
+        return min(self.candidates, key=_preference)
 
 
-def merge(analyses: Iterable[Analysis]) -> list[Finding]:
-    analyses = list(analyses)
-    reached = frozenset[str]().union(*(analysis.reached for analysis in analyses))
-    versions: dict[tuple[Path, str], list[Finding]] = {}
-    for analysis in analyses:
-        roots: dict[str, list[str]] = {}
-        for entry in analysis.provisional:
-            key, _, root = entry.partition("\n")
-            roots.setdefault(key, []).append(root)
-        for finding in analysis.findings:
-            its_roots = roots.get(located_key(finding))
-            if not its_roots or not reached.issuperset(its_roots):
-                versions.setdefault((finding.span.path, finding_key(finding)), []).append(finding)
-    by_place: dict[tuple[Path, int | None], dict[str, list[Finding]]] = {}
-    for found in versions.values():
-        best = min(found, key=_preference)
-        by_place.setdefault((best.span.path, best.span.cell), {}).setdefault(best.code, []).append(best)
-    kept = [
-        finding
-        for by_code in by_place.values()
-        for group in by_code.values()
-        for finding in group
-        if not _gives_way(finding, by_code)
-    ]
-    return sorted(kept, key=_position)
+def merge(analyses: Sequence[Analysis], files: Container[Path]) -> list[Merged]:
+    """The findings in `files`. One stands if any real context shows it, however many others do not."""
+    by_place: dict[tuple[Path, int | None], dict[tuple[str, Span], _Versions]] = {}
+    for number, analysis in enumerate(analyses):
+        for candidate in analysis.candidates:
+            code, span = candidate.finding.code, candidate.finding.span
+            if span.path in files and not _is_overruled(candidate, analyses):
+                versions = by_place.setdefault((span.path, span.cell), {}).setdefault((code, span), _Versions())
+                versions.candidates.append(candidate)
+                versions.analyses.add(number)
+    return [merged for found in by_place.values() for merged in _most_specific(found.values())]
 
 
-def located_key(finding: Finding) -> str:
-    return f"{finding_key(finding)} {str(finding.span.path)!r}"
+def _is_overruled(candidate: Candidate, analyses: Sequence[Analysis]) -> bool:
+    if candidate.needs_cpu_default:
+        return any(str(candidate.finding.span.path) in analysis.gpu_default_in for analysis in analyses)
+    function = candidate.synthetic_call
+    return function is not None and any(function.offset in other.calls.get(function.file, ()) for other in analyses)
 
 
-def _preference(finding: Finding) -> tuple[bool, int, int, str]:
+def _preference(candidate: Candidate) -> tuple[bool, int, int, str, str]:
     """A fix is only as safe as it is for the least favourable caller."""
+    finding = candidate.finding
     caution = _CAUTION[finding.fix.applicability if finding.fix else None]
-    return finding.severity != "error", caution, -len(finding.related), repr(finding)
+    return finding.severity != "error", caution, -len(finding.related), finding.message, repr(finding)
 
 
-def _gives_way(finding: Finding, by_code: dict[str, list[Finding]]) -> bool:
-    """The catalogue is asked last: it imports every rule and libcst, which a run from the cache can do without."""
-    span = finding.span
-    return any(
-        any(rival.span.start < span.end and span.start < rival.span.end for rival in rivals)
-        and code in catalogue()[finding.code].gives_way_to
-        for code, rivals in by_code.items()
-        if code != finding.code
-    )
+def _most_specific(found: Iterable[_Versions]) -> list[Merged]:
+    """One mistake gets one finding: of two that overlap, the one whose rule outranks the other's."""
+    bests = {versions: versions.best for versions in found}
+    by_code: dict[str, list[_Versions]] = {}
+    for versions, best in bests.items():
+        by_code.setdefault(best.finding.code, []).append(versions)
+    merged, losers = {}, set()
+    for versions, best in bests.items():
+        finding = best.finding
+        rivals = (rival for code in best.outranks for rival in by_code.get(code, ()))
+        beaten = [rival for rival in rivals if _overlap(bests[rival].finding.span, finding.span)]
+        losers.update(beaten)
+        # Where some entry point shows only the lesser finding, that is what the user may have seen and silenced.
+        absorbed = [bests[rival].finding for rival in beaten if rival.analyses - versions.analyses]
+        places = sorted({span for each in versions.candidates for span in each.same_cause}, key=_span_order)
+        merged[versions] = Merged(best, (*absorbed, *(finding._replace(span=span) for span in places)))
+    return [each for versions, each in merged.items() if versions not in losers]
 
 
-def _position(finding: Finding) -> tuple[Path, int, Position, str, Position]:
-    return finding.span.path, finding.span.cell or 0, finding.span.start, finding.code, finding.span.end
+def _overlap(one: Span, other: Span) -> bool:
+    return one.start < other.end and other.start < one.end
+
+
+def _span_order(span: Span) -> tuple[Path, int, Position]:
+    return span.path, span.cell or 0, span.start
+
+
+def position(finding: Finding) -> tuple[Path, int, Position, str, Position]:
+    return *_span_order(finding.span), finding.code, finding.span.end

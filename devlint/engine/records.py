@@ -1,36 +1,94 @@
-"""Outcomes as plain JSON values. Not pickles: a cache can arrive in a stranger's repository."""
+"""Results as plain JSON values. Not pickles: a cache can arrive in a stranger's repository."""
 
 from __future__ import annotations
 
 from pathlib import Path
 from typing import Any
 
-from devlint.engine.file_result import FileResult
+from devlint.engine.analysis import Analysis, Candidate, FunctionKey
+from devlint.engine.file_result import AnalysisSettings, FileResult
 from devlint.engine.lookups import Lookups
 from devlint.findings import Edit, Finding, Fix, Position, Related, Span
 
 Record = list[Any]
 
 
-def to_record(outcome: FileResult) -> Record:
-    analysis = outcome.analysis
-    stored = analysis and [
-        [_finding_record(finding) for finding in analysis.findings],
-        sorted(analysis.provisional),
-        sorted(analysis.reached),
+class StringTable:
+    """Neighbouring files depend on the same hundreds of others, so each name is stored once and used by its number."""
+
+    def __init__(self, strings: list[Any]) -> None:
+        self.strings = strings
+        self._numbers: dict[str | None, int] = {}
+
+    def number(self, string: str | None) -> int:
+        if string not in self._numbers:
+            self._numbers[string] = len(self.strings)
+            self.strings.append(string)
+        return self._numbers[string]
+
+
+def to_record(result: FileResult, table: StringTable) -> Record:
+    analysis, reach, number = result.analysis, result.untraced_reach, table.number
+    return [
+        [_candidate_record(candidate) for candidate in analysis.candidates],
+        [[number(file), *sorted(offsets)] for file, offsets in analysis.calls.items()],
+        [number(file) for file in analysis.gpu_default_in],
+        [_related_record(cut) for cut in analysis.cuts],
+        result.may_hold_findings,
+        None if reach is None else [number(file) for file in reach],
+        result.settings,
+        [number(part) for pair in result.inputs.items() for part in pair],
+        [number(part) for pair in result.lookups.missing.items() for part in pair],
+        [number(name) for name in result.lookups.present],
+        result.e402,
     ]
-    return [stored, outcome.inputs, outcome.lookups, outcome.e402, sorted(outcome.opt_in)]
 
 
-def from_record(record: Record) -> FileResult:
-    stored, inputs, (missing, present), e402, opt_in = record
-    if stored is None:
-        return FileResult(None, inputs)
-    from devlint.engine.merge import Analysis
+def from_record(record: Record, table: StringTable) -> FileResult:
+    candidates, calls, gpu_default_in, cuts, may_hold, reach, settings, inputs, missing, present, e402 = record
 
-    findings, provisional, reached = stored
-    analysis = Analysis(tuple(map(_finding, findings)), frozenset(provisional), frozenset(reached))
-    return FileResult(analysis, inputs, Lookups(missing, tuple(present)), e402, frozenset(opt_in))
+    def strings(numbers: list[int]) -> list[Any]:
+        return list(map(table.strings.__getitem__, numbers))
+
+    def pairs(numbers: list[int]) -> dict[str, Any]:
+        return dict(zip(strings(numbers[::2]), strings(numbers[1::2]), strict=True))
+
+    analysis = Analysis(
+        tuple(map(_candidate, candidates)),
+        {table.strings[file]: frozenset(offsets) for file, *offsets in calls},
+        frozenset(strings(gpu_default_in)),
+        tuple(map(_related, cuts)),
+    )
+    return FileResult(
+        analysis,
+        may_hold,
+        None if reach is None else frozenset(strings(reach)),
+        AnalysisSettings(*map(tuple, settings)),
+        pairs(inputs),
+        Lookups(pairs(missing), tuple(strings(present))),
+        e402,
+    )
+
+
+def _candidate_record(candidate: Candidate) -> Record:
+    details = candidate.is_opt_in, candidate.outranks, candidate.synthetic_call, candidate.needs_cpu_default
+    return [_finding_record(candidate.finding), details, [_span_record(span) for span in candidate.same_cause]]
+
+
+def _candidate(record: Record) -> Candidate:
+    finding, (is_opt_in, outranks, function, needs_cpu_default), same_cause = record
+    key = function and FunctionKey(*function)
+    return Candidate(
+        _finding(finding), is_opt_in, tuple(outranks), key, needs_cpu_default, tuple(map(_span, same_cause))
+    )
+
+
+def _related_record(step: Related) -> Record:
+    return [step.message, _span_record(step.span)]
+
+
+def _related(record: Record) -> Related:
+    return Related(record[0], _span(record[1]))
 
 
 def _finding_record(finding: Finding) -> Record:
@@ -38,14 +96,14 @@ def _finding_record(finding: Finding) -> Record:
     return [
         [finding.code, finding.name, finding.severity, finding.message, finding.help, finding.label],
         _span_record(finding.span),
-        [[step.message, _span_record(step.span)] for step in finding.related],
+        [_related_record(step) for step in finding.related],
         fix and [fix.applicability, fix.message, [[_span_record(edit.span), edit.content] for edit in fix.edits]],
     ]
 
 
 def _finding(record: Record) -> Finding:
     (code, name, severity, message, help_text, label), span, related, fix = record
-    trail = tuple(Related(note, _span(where)) for note, where in related)
+    trail = tuple(map(_related, related))
     return Finding(code, name, severity, message, help_text, _span(span), label, trail, fix and _fix(fix))
 
 

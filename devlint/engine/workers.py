@@ -15,8 +15,8 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
-from devlint.engine.file_checker import FileChecker
-from devlint.engine.file_result import FileResult, failure
+from devlint.engine.file_checker import FileChecker, warm_up
+from devlint.engine.file_result import FileResult, Task, failure
 from devlint.engine.schedule import Schedule
 from devlint.engine.workspace import Workspace
 
@@ -25,28 +25,29 @@ SECONDS_FOR_ONE_FILE = 300
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 
 
-def trace_in_workers(
-    paths: Sequence[Path], checker: FileChecker, jobs: int
+def check_in_workers(
+    tasks: Sequence[Task], checker: FileChecker, jobs: int
 ) -> Generator[tuple[Path, FileResult], None, None]:
-    """Yields each file's outcome, in no fixed order. Closing the generator ends the workers."""
+    """Yields each file's result, in no fixed order. Closing the generator ends the workers."""
     if START_METHOD == "fork":
-        checker.warm_up()
-    pool = _Pool(paths, checker, min(jobs, len(paths)))
+        warm_up()
+    pool = _Pool(tasks, checker, min(jobs, len(tasks)))
     try:
-        yield from pool.outcomes()
+        yield from pool.results()
     finally:
         pool.stop()
 
 
 class _Pool:
-    def __init__(self, paths: Sequence[Path], checker: FileChecker, size: int) -> None:
+    def __init__(self, tasks: Sequence[Task], checker: FileChecker, size: int) -> None:
         self._size = size
         self._checker = checker
-        self._schedule = Schedule(paths, size)
+        self._tasks = {task.path: task for task in tasks}
+        self._schedule = Schedule(list(self._tasks), size)
         self._workers: dict[int, _Worker] = {}
         self._retried: set[Path] = set()
 
-    def outcomes(self) -> Generator[tuple[Path, FileResult], None, None]:
+    def results(self) -> Generator[tuple[Path, FileResult], None, None]:
         for seat in range(self._size):
             self._feed(seat)
         while self._workers:
@@ -54,13 +55,13 @@ class _Pool:
             ready = wait([worker.pipe for worker in self._workers.values()], max(soonest - time.monotonic(), 0))
             for seat, worker in list(self._workers.items()):
                 if worker.pipe in ready or worker.deadline <= time.monotonic():
-                    path, outcome = worker.path, self._collect(seat, worker)
+                    path, result = worker.path, self._collect(seat, worker)
                     self._feed(seat)
-                    if outcome:
-                        yield path, outcome
+                    if result:
+                        yield path, result
         # Files are left only where the system allows no more processes.
         while left := self._schedule.take(0):
-            yield left, self._checker.trace(left)
+            yield left, self._checker.check(self._tasks[left])
 
     def _feed(self, seat: int) -> None:
         path = self._schedule.take(seat)
@@ -73,7 +74,7 @@ class _Pool:
         except OSError:
             self._schedule.put_back(seat, path)
         else:
-            self._workers[seat].give(path)
+            self._workers[seat].give(self._tasks[path])
 
     def _collect(self, seat: int, worker: _Worker) -> FileResult | None:
         """None if the file is to be tried again."""
@@ -81,8 +82,8 @@ class _Pool:
             self._dismiss(seat)
             return failure(worker.path, f"checking it took more than the limit of {SECONDS_FOR_ONE_FILE} seconds")
         with suppress(EOFError, OSError):
-            outcome: FileResult = worker.pipe.recv()
-            return outcome
+            result: FileResult = worker.pipe.recv()
+            return result
         ending = worker.ending()
         self._dismiss(seat)
         if worker.path in self._retried:
@@ -108,7 +109,9 @@ class _Worker:
     def __init__(self, checker: FileChecker, other_pipes: list[Connection]) -> None:
         self.pipe, theirs = multiprocessing.Pipe()
         inherited = [self.pipe, *other_pipes] if START_METHOD == "fork" else []
-        arguments = theirs, inherited, checker.workspace.unsaved, checker.use_preconditions
+        # A forked worker keeps what the parent has read. A spawned one must be given something that can be pickled.
+        own = checker if START_METHOD == "fork" else None
+        arguments = theirs, inherited, own, checker.workspace.unsaved, checker.use_shortcuts
         context = (
             multiprocessing.get_context("fork") if START_METHOD == "fork" else multiprocessing.get_context("spawn")
         )
@@ -116,10 +119,10 @@ class _Worker:
         with theirs:
             self._process.start()
 
-    def give(self, path: Path) -> None:
-        self.path, self.deadline = path, time.monotonic() + SECONDS_FOR_ONE_FILE
+    def give(self, task: Task) -> None:
+        self.path, self.deadline = task.path, time.monotonic() + SECONDS_FOR_ONE_FILE
         with suppress(OSError):  # A dead worker is noticed when its answer is due.
-            self.pipe.send(path)
+            self.pipe.send(task)
 
     def ending(self) -> str:
         self._process.join(5)
@@ -136,7 +139,11 @@ class _Worker:
 
 
 def _serve(
-    pipe: Connection, inherited: list[Connection], unsaved: dict[Path, bytes | str], use_preconditions: bool
+    pipe: Connection,
+    inherited: list[Connection],
+    checker: FileChecker | None,
+    unsaved: dict[Path, bytes | str],
+    use_shortcuts: bool,
 ) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.disable()  # The analyzer collects when it pays.
@@ -144,7 +151,7 @@ def _serve(
     # While a copy of the parent's end is open here, the parent's death would go unnoticed.
     for other in inherited:
         other.close()
-    checker = FileChecker(Workspace(unsaved), use_preconditions=use_preconditions)
+    checker = checker or FileChecker(Workspace(unsaved), use_shortcuts=use_shortcuts)
     with suppress(EOFError, OSError):
         while True:
-            pipe.send(checker.trace(pipe.recv()))
+            pipe.send(checker.check(pipe.recv()))

@@ -21,7 +21,10 @@ class Workspace:
 
     def __init__(self, unsaved: Mapping[Path, bytes | str] | None = None) -> None:
         self.unsaved = dict(unsaved or {})
+        self._unsaved_names = set(map(str, self.unsaved))
         self.disk = Disk()
+        self.version = object()
+        """Another object whenever a file is replaced."""
         self._documents: dict[Path, Document] = {}
         # Keyed by string: a cached run looks up thousands of names, and making a Path of each would dominate it.
         self._digests: dict[str, str | None] = dict.fromkeys(map(str, self.unsaved))
@@ -54,6 +57,22 @@ class Workspace:
         document = self.document(path)
         return document.source if document else None
 
+    def release_unless_python(self, path: Path) -> None:
+        """Nothing imports the other kinds, and a notebook can be huge."""
+        if path in self._documents and self._documents[path].source.kind != "python":
+            del self._documents[path]
+
+    def exists(self, name: str) -> bool:
+        return self.disk.exists(name) or name in self._unsaved_names
+
+    def content(self, path: Path) -> bytes:
+        """Empty if it cannot be read."""
+        try:
+            content = self.unsaved[path] if path in self.unsaved else read_bytes(path)
+        except UnreadableSource:
+            return b""
+        return content if isinstance(content, bytes) else content.encode(errors="replace")
+
     def digest(self, name: str) -> str | None:
         """Identifies a file's content without decoding it. None if it cannot be read."""
         if name not in self._digests:
@@ -61,11 +80,12 @@ class Workspace:
         return self._digests[name]
 
     def replace(self, document: Document) -> None:
-        self.unsaved[document.source.path] = document.data
+        self.unsaved[document.source.path], self.version = document.data, object()
         self.keep(document)
 
     def revert(self, path: Path) -> None:
         """Goes back to what is on disk now."""
+        self.version = object()
         self.unsaved.pop(path, None)
         self._documents.pop(path, None)
         self._digests.pop(str(path), None)

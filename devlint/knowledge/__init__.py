@@ -3,8 +3,4 @@
 from devlint.knowledge.loading import load_knowledge
 from devlint.knowledge.records import UNKNOWN_PART, Api, Grammar, Knowledge, Variable
 
-__all__ = ["UNKNOWN_PART", "Api", "Grammar", "Knowledge", "Variable", "knowledge", "load_knowledge"]
-
-
-def knowledge() -> Knowledge:
-    return load_knowledge()
+__all__ = ["UNKNOWN_PART", "Api", "Grammar", "Knowledge", "Variable", "load_knowledge"]

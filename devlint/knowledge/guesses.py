@@ -111,5 +111,10 @@ SETS_UP = Guess("init, initialize, setup, set up, dist, distributed, ddp, device
 """A call that may choose a device, or replace the defaults of the options that it is given."""
 WRAPPER = Guess("data parallel, data parallel model, data parallel with callback")
 """A project's own variant of DataParallel, which takes the same `device_ids`."""
+SHARDED = Guess("sharded")
+"""Such a wrapper takes no `device_ids`."""
+DISTRIBUTED = Guess("distributed")
+CATCHES_ERRORS = Guess("raises, suppress")
+"""A context manager in which a failure is expected."""
 FORWARD_PASS = Guess("forward, loss, step, call")
 """A network's method whose arguments are on the network's device."""

@@ -17,7 +17,7 @@ class Api:
     name: str
     framework: str
     model: str = ""
-    """The function in `tracer.libraries.models` that evaluates a call; the default needs only the fields below."""
+    """Which model of the tracer evaluates a call. The default needs only the fields below."""
     position: int | None = None
     keywords: tuple[str, ...] = ()
     """Where its device argument is passed."""
@@ -35,6 +35,10 @@ class Api:
     """For a context: the function beside it, or the method on it, that selects the device for good."""
     count: str = ""
     """The function that counts this framework's GPUs, for fixes."""
+    is_passive: bool = False
+    """It only carries a value. No finding lies at its call, and no other module can tell when it was called."""
+    tags: tuple[str, ...] = ()
+    """What rules look for among plain calls, with `Trace.calls`."""
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,11 @@ ROLES = ("names", "selects", "enters", "places", "queries")
 _NUMBERINGS = ("logical-index", "logical-indices", "physical-ids", "local-rank", "global-rank")
 HOLDS = (*_NUMBERINGS, "world-size")
 RETURNS = (*HOLDS, "available", "other-available", "count", "launched", "cpu", "devices", "gpu-table")
+INTERNAL_KEYS = ("model", "words", "is_passive", "tags")
 
 
 def check_shape(table: TableFile) -> None:
-    internal = () if table.is_built_in else ("model", "words")
+    internal = () if table.is_built_in else INTERNAL_KEYS
     content = table.content
     _check_keys(content, SECTIONS, str(table.path), internal)
     for section, keys in (("api", API_KEYS), ("variable", VARIABLE_KEYS)):
@@ -173,6 +174,8 @@ API_KEYS: dict[str, ValueCheck] = {
     "returns": _one_of(*RETURNS),
     "selector": _expect("a function's name such as 'set_device', or a call such as '.use()'", _is_selector),
     "count": _qualified_name,
+    "is_passive": _flag,
+    "tags": _strings,
 }
 VARIABLE_KEYS: dict[str, ValueCheck] = {
     "names": _names,

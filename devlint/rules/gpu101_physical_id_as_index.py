@@ -70,16 +70,22 @@ def check(trace: Trace) -> Iterator[Report]:
             "used as an index here",
             evidence,
             None if late else _renumbering(trace, use, index, write),
+            cause=index.site if isinstance(index, Const) else None,
         )
 
 
 def _physical_indices(trace: Trace) -> Iterator[tuple[DeviceUse, Const | Symbol, EnvWrite | None]]:
-    masks, once = writes.mask_writes(trace), uses.Once()
+    masks = writes.mask_writes(trace)
     for use, index in uses.unknown_indices(trace):
-        if use.kind != "gpu" and (guesses.DEVICE(index.name) or "cuda" in (string_of(index.subject.default) or "")):
-            continue
-        write = next((write for write in masks if _holds(write, index) and _is_in_force(write, use)), None)
-        if write is not None or (index.space is Space.PHYSICAL and not _checks_for_mask(trace, use, index)):
+        # A value named like a device may be "cuda" or "cpu". It holds an ID for certain if one was cut from it.
+        is_device = use.kind != "gpu" and (
+            guesses.DEVICE(index.name) or "cuda" in (string_of(index.subject.default) or "")
+        )
+        candidates = filter(_is_cut_from_device, masks) if is_device else masks
+        write = next((write for write in candidates if _holds(write, index) and _is_in_force(write, use)), None)
+        if write is not None or (
+            index.space is Space.PHYSICAL and not is_device and not _checks_for_mask(trace, use, index)
+        ):
             yield use, index, write
     for use, constant, number in uses.constant_indices(trace):
         for write in masks:
@@ -88,8 +94,12 @@ def _physical_indices(trace: Trace) -> Iterator[tuple[DeviceUse, Const | Symbol,
             )
             ids = writes.visible_ids(write) or []
             is_wrong = str(number) in ids and number >= len(ids) and not constant.is_default
-            if is_same_literal and is_wrong and _is_in_force(write, use) and once(constant.site):
+            if is_same_literal and is_wrong and _is_in_force(write, use):
                 yield use, constant, write
+
+
+def _is_cut_from_device(write: EnvWrite) -> bool:
+    return any(isinstance(part, Symbol) and part.is_number_in_device for part in writes.ingredients(write.value))
 
 
 def _holds(write: EnvWrite, index: Symbol) -> bool:
@@ -115,6 +125,8 @@ def _checks_for_mask(trace: Trace, use: DeviceUse, index: Symbol) -> bool:
 
 def _renumbering(trace: Trace, use: DeviceUse, index: Const | Symbol, write: EnvWrite | None) -> Fix | None:
     assert use.index is not None
+    if write is not None and _is_cut_from_device(write) and use.kind != "gpu":
+        return None  # The same value also stands for the CPU.
     others = (other for other in uses.other_indices(trace, use) if isinstance(other, Symbol))
     if isinstance(index, Symbol) and use.api.model != "wrapper" and not all(map(index.shares_ids_with, others)):
         return None  # The same expression is right for some other caller or branch.

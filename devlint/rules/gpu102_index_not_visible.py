@@ -58,7 +58,11 @@ def check(trace: Trace) -> Iterator[Report]:
         ids = writes.visible_ids(write) if write else None
         if write is None or ids is None or number < len(ids) or use.when.is_protected:
             continue
-        if trace.can_run_with(use, gpus=len(ids)) and (ids or use.api.role != "names") and once(index.site):
+        if (
+            trace.can_run_with(use, gpus=len(ids))
+            and (ids or use.api.role != "names")
+            and once(uses.occasion(use, index.site))
+        ):
             late = writes.missed_deadline(trace, write)
             yield Report(
                 use,
@@ -70,6 +74,7 @@ def check(trace: Trace) -> Iterator[Report]:
                 None
                 if late or write.only_if_unset or index.is_default
                 else _renumbering(trace, use, write, ids, number),
+                cause=index.site,
             )
 
 

@@ -43,7 +43,7 @@ def check(trace: Trace) -> Iterator[Report]:
         if (
             trace.can_run_with(use, gpus=1)
             and solver.holds_whatever_switches([trace.has_gpu], use.when.path.conditions, guesses.GPU_COUNT)
-            and once(index.site)
+            and once(uses.occasion(use, index.site))
         ):
             yield Report(
                 use,
@@ -53,4 +53,5 @@ def check(trace: Trace) -> Iterator[Report]:
                 "first.",
                 f"needs at least {number + 1} GPUs",
                 uses.index_evidence(use),
+                cause=index.site,
             )

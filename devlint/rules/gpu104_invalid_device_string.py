@@ -50,7 +50,7 @@ def check(trace: Trace) -> Iterator[Report]:
             continue
         value = use.spelling.value
         literal = value.site if isinstance(value, Const | Text) else None
-        if (text == "" and use.default_of is not None) or not once(literal):
+        if (text == "" and use.default_of is not None) or not once(uses.occasion(use, literal)):
             continue
         is_digits = text == UNKNOWN_PART or text.isdigit()
         shown = "A string of digits" if text == UNKNOWN_PART else '"' + text.replace(UNKNOWN_PART, "...") + '"'
@@ -62,6 +62,7 @@ def check(trace: Trace) -> Iterator[Report]:
             "rejected here",
             [uses.origin_of(value) if isinstance(value, Const | Symbol) else (literal, "the string is built here")],
             _conversion(use, value) if is_digits else _respelling(trace, use, literal, text),
+            cause=literal,
         )
 
 

@@ -45,7 +45,7 @@ def check(trace: Trace) -> Iterator[Report]:
         if not uses.forces_gpu(use) or use.api.model == "wrapper" or not uses.runs_without_gpu(trace, use):
             continue
         own = [fallback for fallback in fallbacks if _covers(fallback, use)]
-        if own and once(use.site):
+        if own and once(uses.occasion(use)):
             variables = {placement.fallback_variable(fallback.site, use.site) for fallback in own} - {None}
             variable = variables.pop() if len(variables) == 1 else None
             yield Report(

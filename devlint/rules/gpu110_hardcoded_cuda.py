@@ -50,7 +50,7 @@ def check(trace: Trace) -> Iterator[Report]:
         leader = (
             placement.tensor_tested_for_gpu(use.site) if use.index is None and not use.is_from_device_object else None
         )
-        if leader is not None and once(use.site):
+        if leader is not None and once(uses.occasion(use)):
             yield Report(
                 use,
                 f"This goes to the current GPU, which need not be the one that `{leader}` is on",
@@ -58,7 +58,7 @@ def check(trace: Trace) -> Iterator[Report]:
                 "the index is lost here",
                 fix=fix("Follow its device", placement.redirect(use, f"{leader}.device"), is_safe=False),
             )
-        elif not use.when.is_unreachable and uses.runs_without_gpu(trace, use) and once(use.site):
+        elif not use.when.is_unreachable and uses.runs_without_gpu(trace, use) and once(uses.occasion(use)):
             yield Report(
                 use,
                 "CUDA is forced with no test, so this fails on a machine without a GPU",

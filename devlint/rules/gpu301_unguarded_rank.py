@@ -65,6 +65,7 @@ def check(trace: Trace) -> Iterator[Report]:
             [*uses.index_evidence(use), *((site, "it is also used here") for site in other_apis)],
             _guard(trace, use, str(index.value)),
             severity="warning" if is_ignored else "error",
+            same_cause=[other.site for other, _ in later],
         )
 
 

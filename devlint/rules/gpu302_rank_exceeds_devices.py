@@ -52,7 +52,7 @@ from devlint.tracer.trace import Trace
     exposed_on=("two-ranks", "too-many-ranks"),
 )
 def check(trace: Trace) -> Iterator[Report]:
-    once = uses.Once()
+    selections: dict[Symbol, list[DeviceUse]] = {}
     for use in trace.of(DeviceUse):
         index = use.index.value if use.index is not None and use.api.role == "selects" else None
         if not isinstance(index, Symbol) or not (uses.is_local_rank(index) or index.space is Space.WORKER):
@@ -60,7 +60,12 @@ def check(trace: Trace) -> Iterator[Report]:
         is_tested = uses.tests_hardware(trace, use) or not solver.holds_whatever_switches(
             [], use.when.path.conditions, guesses.AVAILABILITY
         )
-        if once(index.subject) and not is_tested and not use.when.is_protected and use.default_of is None:
+        # The first selection fails first. One in another program, such as a test, shields nothing.
+        earlier = selections.setdefault(index.subject, [])
+        if any(use.when.context.continues(other.when.context) for other in earlier):
+            continue
+        earlier.append(use)
+        if not is_tested and not use.when.is_protected and use.default_of is None:
             yield Report(
                 use,
                 "The local rank selects a GPU, and nothing has checked that there is one for it. With more processes "
@@ -73,4 +78,5 @@ def check(trace: Trace) -> Iterator[Report]:
                     guards.guard_selection(use, trace.known, uses.form_of_index(trace, use)),
                     is_safe=True,
                 ),
+                cause=index.subject,
             )

@@ -32,7 +32,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.fixes import calls, layout
+from devlint.fixes import calls, edits, layout
 from devlint.fixes.checkpoint_uses import generator_restorers, is_indifferent_to_device
 from devlint.fixes.edits import fix
 from devlint.rules.common import uses
@@ -51,7 +51,11 @@ def check(trace: Trace) -> Iterator[Report]:
         keyword = next(iter(load.api.keywords), "map_location")
         is_forwarded = scopes.lookup(load.site, keyword).is_parameter
         location = keyword if is_forwarded else layout.quoted("cpu", load.site)
-        changes = calls.add_argument(load.site, f"{keyword}={location}")
+        changes = (
+            edits.replace(load.none_at, location)
+            if load.none_at
+            else calls.add_argument(load.site, f"{keyword}={location}")
+        )
         # The caller's location may be a GPU, and a generator's state can be restored only from the CPU.
         moves_generators = is_forwarded and contents.called_names(load.site.scope) & generator_restorers(trace.known)
         is_safe = not moves_generators and is_indifferent_to_device(load.site, trace.known)

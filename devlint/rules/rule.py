@@ -31,6 +31,14 @@ class Report:
     fix: Fix | None = None
     at: Place | None = None
     severity: Severity | None = None
+    cause: object = None
+    """Of the reports that share one, such as the uses of one constant, only the first place is shown."""
+    same_cause: Sequence[Place] = ()
+    """The other places, for a rule that groups them itself."""
+
+    @property
+    def place(self) -> Place:
+        return self.at or self.fact.site
 
 
 @dataclass(frozen=True)

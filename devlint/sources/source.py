@@ -10,9 +10,6 @@ from typing import Literal, NamedTuple
 
 from devlint.findings import Position, Span
 
-ROOT_MARKS = (".git", "pyproject.toml", "setup.py")
-"""A folder with one of these is as far up as an import is looked for."""
-
 
 class Cell(NamedTuple):
     """A notebook's code cell, as offsets into the text. `number` counts every cell, from 1."""

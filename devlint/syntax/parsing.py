@@ -1,6 +1,6 @@
 """Parses a source piece by piece.
 
-libcst is seven times slower than `ast`, and the tracer enters few of a file's functions. So `ast` finds where the
+libcst is seven times slower than `ast`, and few of an imported module's functions are called. So `ast` finds where the
 functions lie, libcst parses the module around them, and each function is parsed when it is first entered.
 """
 
@@ -9,21 +9,21 @@ from __future__ import annotations
 import ast
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import libcst as cst
 
-from devlint.preconditions import without_prose
 from devlint.sources.limits import exceeded_limit
 from devlint.sources.source import Source
+from devlint.syntax import outlines
 from devlint.syntax.fragments import Fragment
+from devlint.syntax.outlines import AnyFunction, FunctionLines, Header, Outline
 from devlint.syntax.sites import Site
 from devlint.syntax.stack import on_big_stack
 
 _PLACEHOLDER = "_devlint_"
-_DEFINITION_START = re.compile(r"([ \t]*)(?:@|def\s|async\s)")
 _INDENTED = re.compile(r"(?:[ \t]*(?:#.*)?\n)*[ \t]+[^\s#]")
 _PARSE_ERRORS = (cst.ParserSyntaxError, cst.CSTValidationError, SyntaxError, ValueError)
 
@@ -35,63 +35,77 @@ class ParseFailure:
 
 
 class Definition:
-    """A `def` or a lambda, which may not have been parsed yet."""
+    """A `def` or a lambda. Give it the lines that are still to be parsed, or its site if they have been."""
 
-    def __init__(self, tree: Tree, name: str, start: int, end: int, site: Site | None = None) -> None:
+    def __init__(self, tree: Tree, name: str, place: FunctionLines | Site) -> None:
         self.tree = tree
         self.name = name
-        self.start = start
-        self.end = end
         self.error: ParseFailure | None = None
-        self._site = site
+        self._place = place
+
+    @property
+    def start(self) -> int:
+        return self._place.start
 
     @cached_property
-    def code(self) -> str:
-        """Its text without comments and docstrings."""
-        return without_prose(self.tree.source.python[self.start : self.end])
+    def header(self) -> Header:
+        if isinstance(self._place, FunctionLines):
+            return self._place.header
+        return Header() if (function := self._as_ast()) is None else outlines.header_of(function)
 
-    def has_in_header(self, text: str) -> bool:
-        python = self.tree.source.python
-        return python.find(text, self.start, max(python.find(":\n", self.start, self.end), 0)) >= 0
+    @cached_property
+    def outline(self) -> Outline:
+        return Outline() if (function := self._as_ast()) is None else outlines.outline_of(function)
+
+    def _as_ast(self) -> AnyFunction | None:
+        place = self._place
+        if isinstance(place, FunctionLines):
+            return outlines.parse_function(self.tree.source.python[place.start : place.end])
+        is_def = type(place.node) is cst.FunctionDef
+        return outlines.parse_function(place.fragment.module.code_for_node(place.node)) if is_def else None
 
     @cached_property
     def site(self) -> Site | None:
         """None for the rare valid Python that libcst rejects."""
-        if self._site is not None:
-            return self._site
-        text = self.tree.source.python[self.start : self.end]
+        place = self._place
+        if isinstance(place, Site):
+            return place
+        text = self.tree.source.python[place.start : place.end]
         try:
-            fragment = Fragment(self.tree, [(self.start, text + "\n")], indented=text[0] in " \t")
+            fragment = Fragment(self.tree, [(place.start, text + "\n")], indented=text[0] in " \t")
         except _PARSE_ERRORS:
-            self.error = ParseFailure(self.start, f"libcst cannot parse `{self.name}`")
+            self.error = ParseFailure(place.start, f"libcst cannot parse `{self.name}`")
             return None
         return Site(fragment, fragment.body[0])
 
 
 class Tree:
-    """A source's top-level code: one fragment, or one for each cell of a notebook that parses."""
+    """A source's top-level code: one fragment, or one for each cell of a notebook that parses.
 
-    def __init__(self, source: Source) -> None:
+    Whoever has had the whole source parsed by `ast` already can pass its `functions`, and spare a second parse.
+    """
+
+    def __init__(self, source: Source, functions: Sequence[FunctionLines] | None = None) -> None:
         self.source = source
         self.fragments: list[Fragment] = []
         self.errors: list[ParseFailure] = []
         self.deferred: list[Definition] = []
         self._inline: dict[cst.CSTNode, Definition] = {}
-        for start, end in [(cell.start, cell.end) for cell in source.cells] or [(0, len(source.python))]:
-            self._parse(start, end)
+        for start, end in outlines.parts_of(source):
+            self._parse(start, end, None if source.cells else functions)
 
     def definition(self, fragment: Fragment, node: cst.FunctionDef | cst.Lambda) -> Definition:
         name = node.name.value if isinstance(node, cst.FunctionDef) else "<lambda>"
         if name.startswith(_PLACEHOLDER) and name[len(_PLACEHOLDER) :].isdigit() and self.deferred:
             return self.deferred[int(name[len(_PLACEHOLDER) :]) % len(self.deferred)]
         if node not in self._inline:
-            self._inline[node] = _InlineDefinition(self, name, 0, 0, Site(fragment, node))
+            self._inline[node] = Definition(self, name, Site(fragment, node))
         return self._inline[node]
 
     def function_fragments(self) -> list[Fragment]:
         return [definition.site.fragment for definition in self.deferred if definition.site is not None]
 
-    def _parse(self, start: int, end: int) -> None:
+    def _parse(self, start: int, end: int, functions: Sequence[FunctionLines] | None) -> None:
         text = self.source.python[start:end]
         if limit := exceeded_limit(text):
             self.errors.append(ParseFailure(start, limit))
@@ -99,33 +113,25 @@ class Tree:
         indented = bool(self.source.cells and _INDENTED.match(text))  # IPython dedents a cell.
         complaint = None
         try:
-            pieces = self._around_functions(text, start)
-        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            # It may be syntax newer than this Python, which libcst knows.
-            pieces, complaint = [(start, text)], error
+            functions = outlines.function_lines(outlines.parse(text), text, start) if functions is None else functions
+        except outlines.AST_ERRORS as error:
+            functions, complaint = (), error  # It may be syntax newer than this Python, which libcst knows.
         try:
-            self.fragments.append(Fragment(self, pieces, indented=indented))
+            self.fragments.append(Fragment(self, self._around(functions, start, end), indented=indented))
         except _PARSE_ERRORS as error:
             self.errors.append(self._failure(start, end, complaint or error))
 
-    def _around_functions(self, text: str, offset: int) -> list[tuple[int, str]]:
-        """The text in pieces, with a one-line placeholder for each function and method."""
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            module = ast.parse(text)
-        lines = [0, *(newline.end() for newline in re.finditer("\n", text)), len(text) + 1]
-        pieces, cursor = [], 0
-        for function in _functions(module.body):
-            first_row = min(node.lineno for node in (function, *function.decorator_list))
-            start, end = lines[first_row - 1], lines[function.end_lineno or first_row] - 1
-            opening = _DEFINITION_START.match(text, start)
-            if opening is None or text.endswith("\\", start, end):
-                continue
-            pieces.append((offset + cursor, text[cursor:start]))
-            pieces.append((offset + start, f"{opening[1]}def {_PLACEHOLDER}{len(self.deferred)}():0"))
-            self.deferred.append(Definition(self, function.name, offset + start, offset + end))
-            cursor = end
-        return [*pieces, (offset + cursor, text[cursor:])]
+    def _around(self, functions: Sequence[FunctionLines], start: int, end: int) -> list[tuple[int, str]]:
+        """The text in pieces, with a one-line placeholder for each function."""
+        python, pieces = self.source.python, []
+        for function in functions:
+            text = python[function.start : function.end]
+            indent = text[: len(text) - len(text.lstrip(" \t"))]
+            pieces.append((start, python[start : function.start]))
+            pieces.append((function.start, f"{indent}def {_PLACEHOLDER}{len(self.deferred)}():0"))
+            self.deferred.append(Definition(self, function.name, function))
+            start = function.end
+        return [*pieces, (start, python[start:end])]
 
     def _failure(self, start: int, end: int, error: Exception) -> ParseFailure:
         if isinstance(error, SyntaxError) and error.lineno:
@@ -136,23 +142,6 @@ class Tree:
             return ParseFailure(start, f"syntax error: {error.msg}")
         detail = error.message if isinstance(error, cst.ParserSyntaxError) else str(error)
         return ParseFailure(start, f"cannot be parsed: {detail.splitlines()[0][:200]}")
-
-
-class _InlineDefinition(Definition):
-    """One that was parsed with the code around it."""
-
-    @cached_property
-    def code(self) -> str:
-        assert self._site is not None
-        return without_prose(self._site.fragment.module.code_for_node(self._site.node))
-
-
-def _functions(body: list[ast.stmt]) -> Iterator[ast.FunctionDef | ast.AsyncFunctionDef]:
-    for statement in body:
-        if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef):
-            yield statement
-        elif isinstance(statement, ast.ClassDef | ast.If | ast.Try):
-            yield from _functions(statement.body)
 
 
 def syntax_errors(source: Source) -> list[ParseFailure]:
@@ -168,7 +157,7 @@ def compiles(source: Source) -> bool:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 compile(source.python, "<fixed>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
+        except outlines.AST_ERRORS:
             return False
         return True
 

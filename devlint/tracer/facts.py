@@ -1,58 +1,21 @@
-"""What the tracer saw happen. Rules read these records and nothing else."""
+"""What the tracer saw happen. Rules read these records.
+
+A *milestone* is a point after which some variable is no longer read, such as the first call of the GPU driver.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
 
 from devlint.knowledge import Api
-from devlint.syntax.parsing import Definition
+from devlint.sources.source import Source
 from devlint.syntax.sites import Place, Site
 from devlint.tracer.libraries.objects import DeviceKind, Tensor, Wrapper
-from devlint.tracer.logic.conditions import Condition, PathCondition
+from devlint.tracer.logic.conditions import Condition
 from devlint.tracer.logic.values import Operand, Symbol, Value
-
-
-@dataclass(frozen=True, eq=False)
-class Context:
-    """One thread of events. Module code is the first; the main block, uncalled functions and workers continue it."""
-
-    parent: Context | None = None
-    root: Definition | None = None
-    """The function that nothing calls, whose arguments are therefore made up."""
-    process: Literal["spawned", "forked", None] = None
-
-    @property
-    def is_synthetic_method(self) -> bool:
-        """A method that nothing calls, run on an object that nothing built."""
-        return self.root is not None and self.parent is not None and self.parent.root is not None
-
-    def lineage(self) -> list[Context]:
-        return [self, *self.parent.lineage()] if self.parent else [self]
-
-    def continues(self, other: Context) -> bool:
-        return other in self.lineage()
-
-    def overlaps(self, other: Context) -> bool:
-        return self.continues(other) or other.continues(self)
-
-
-@dataclass(frozen=True, eq=False)
-class Moment:
-    order: tuple[int, ...]
-    path: PathCondition
-    context: Context
-    function: Definition | None
-    is_unreachable: bool
-    """In a branch that today's constants rule out."""
-    is_protected: bool
-    """In a `try` of the same function that catches its failure."""
-    loop: object = None
-    """The outermost loop around it, in any caller."""
-
-    @classmethod
-    def outside_python(cls, offset: int) -> Moment:
-        return cls((offset,), PathCondition(), Context(), None, is_unreachable=False, is_protected=False)
+from devlint.tracer.python.arguments import Arguments
+from devlint.tracer.python.hooks import ImportInProgress
+from devlint.tracer.python.moments import Context, Moment
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +32,21 @@ class CodeFact(Fact):
 @dataclass(frozen=True, eq=False)
 class Unparsed(Fact):
     reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class TaggedCall(CodeFact):
+    """A call of a function to which a table gives `tags`. A rule over plain calls needs no other fact."""
+
+    api: Api
+    arguments: Arguments
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluated(CodeFact):
+    """Recorded only for `devlint debug`."""
+
+    value: Value
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +109,17 @@ class Milestone(CodeFact):
     name: str
     through: str = ""
     """The project module whose import passes it."""
+    imports: tuple[ImportInProgress, ...] = ()
+    """For one that an import passes: the statements that lead to it, outermost first."""
+
+    def seen_from(self, source: Source) -> Milestone:
+        """At that file's own import statement if there is one, since that is where its author can act."""
+        if not self.imports:
+            return self
+        statement, module = next(
+            (each for each in self.imports if each.statement.source.path == source.path), self.imports[0]
+        )
+        return replace(self, site=statement, through=module)
 
 
 @dataclass(frozen=True, eq=False)
@@ -211,6 +200,8 @@ class NvmlQuery(CodeFact):
 @dataclass(frozen=True, eq=False)
 class UnmappedLoad(CodeFact):
     api: Api
+    none_at: Site | None = None
+    """The argument, if the location is given as None."""
 
 
 @dataclass(frozen=True, eq=False)

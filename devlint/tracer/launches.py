@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from devlint.jobs import read_shell
 from devlint.sources.source import ShellBlock, Source
 from devlint.syntax.sites import TextRange
-from devlint.tracer.facts import Fact, LaunchLine, Moment, ShellAssignment
+from devlint.tracer.facts import Fact, LaunchLine, ShellAssignment
+from devlint.tracer.python.moments import Moment
 
 
 def read_shell_blocks(source: Source) -> list[Fact]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,15 +11,16 @@ from typing import TypeVar
 
 import libcst as cst
 
-from devlint.knowledge import Knowledge, knowledge
-from devlint.preconditions import code_of
+from devlint.knowledge import Knowledge
 from devlint.sources.source import Source
 from devlint.syntax.parsing import Definition
 from devlint.syntax.sites import Site
-from devlint.tracer.facts import Context, Fact, Milestone
+from devlint.tracer.facts import Fact, Milestone, TaggedCall
 from devlint.tracer.logic import solver
 from devlint.tracer.logic.conditions import Condition
 from devlint.tracer.logic.values import Symbol
+from devlint.tracer.python.moments import Context
+from devlint.tracer.python.state import Cut
 
 Kind = TypeVar("Kind", bound=Fact)
 
@@ -28,12 +29,14 @@ Kind = TypeVar("Kind", bound=Fact)
 class Trace:
     source: Source
     facts: Sequence[Fact]
-    known: Knowledge = field(default_factory=knowledge)
+    known: Knowledge
     gpu_count: Symbol = field(default_factory=Symbol)
     libraries: frozenset[str] = frozenset()
-    sources: Sequence[Source] = ()
-    """The project modules that the file imports, as far as they were looked at, and itself."""
-    entered: frozenset[Definition] = frozenset()
+    """The packages from outside the project that the file imports, directly or not."""
+    mentions: Callable[..., bool] = lambda *words: False
+    """Whether the file or a module that it imports has one of these names or strings, in code that ran or not."""
+    called: Set[Definition] = frozenset()
+    cuts: Sequence[Cut] = ()
     is_inert_import: Callable[[cst.CSTNode], bool] = lambda statement: False
     reports_e402: Callable[[Path], bool] = lambda path: False
     _live: dict[type, list[Fact]] = field(default_factory=dict)
@@ -58,6 +61,9 @@ class Trace:
             ]
         return self._live[kind]  # type: ignore[return-value]
 
+    def calls(self, tag: str) -> list[TaggedCall]:
+        return [call for call in self.of(TaggedCall) if tag in call.api.tags]
+
     def at(self, site: Site) -> list[Fact]:
         return self._by_site.get(site, [])
 
@@ -72,26 +78,27 @@ class Trace:
         return (earlier for earlier in self._up_to(fact.when.context, kind) if precedes(earlier, fact))
 
     def after(self, fact: Fact, kind: type[Kind]) -> Iterator[Kind]:
-        later = self._by_run.get((kind, fact.when.context, True), ())
+        later = self._by_context.get((kind, fact.when.context, True), ())
         return (other for other in later if isinstance(other, kind) and precedes(fact, other))
 
     def milestone_before(self, fact: Fact, names: Sequence[str]) -> Milestone | None:
         milestones = self._up_to(fact.when.context, Milestone)
-        return next((passed for passed in milestones if passed.name in names and precedes(passed, fact)), None)
+        first = next((passed for passed in milestones if passed.name in names and precedes(passed, fact)), None)
+        return first and first.seen_from(fact.site.source)
 
     @cached_property
-    def _by_run(self) -> dict[tuple[type, Context, bool], list[Fact]]:
-        """Under True, with the facts of the runs that continue it. A long file has many runs, and they never meet."""
+    def _by_context(self) -> dict[tuple[type, Context, bool], list[Fact]]:
+        """Under True, with the facts of the contexts that continue it. A long file has many, and they never meet."""
         index: dict[tuple[type, Context, bool], list[Fact]] = {}
         for kind, facts in self._by_kind.items():
             for fact in (fact for fact in facts if not fact.when.is_unreachable):
                 index.setdefault((kind, fact.when.context, False), []).append(fact)
-                for run in fact.when.context.lineage():
-                    index.setdefault((kind, run, True), []).append(fact)
+                for context in fact.when.context.lineage():
+                    index.setdefault((kind, context, True), []).append(fact)
         return index
 
     def _up_to(self, last: Context, kind: type[Kind]) -> Iterator[Kind]:
-        lists = (self._by_run.get((kind, run, False), ()) for run in last.lineage())
+        lists = (self._by_context.get((kind, context, False), ()) for context in last.lineage())
         return (fact for fact in heapq.merge(*lists, key=lambda fact: fact.when.order) if isinstance(fact, kind))
 
     @property
@@ -101,11 +108,6 @@ class Trace:
     def can_run_with(self, fact: Fact, *, gpus: int) -> bool:
         """False as well where the count was tested in a way that cannot be followed."""
         return solver.possible_with(fact.when.path.conditions, self.gpu_count, gpus)
-
-    def mentions(self, *words: str) -> bool:
-        """Whether the code of the file or of its imports holds one of the words, traced or not."""
-        texts = (source.python for source in self.sources if any(word in source.python for word in words))
-        return any(word in code for code in map(code_of, texts) for word in words)
 
 
 def precedes(earlier: Fact, later: Fact) -> bool:

@@ -5,13 +5,13 @@ import re
 import textwrap
 from pathlib import Path
 
+from devlint.preconditions import may_have_findings
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import devlint
 from devlint.engine.analyzer import Analyzer
 from devlint.engine.merge import merge
-from devlint.preconditions import may_have_findings
 from devlint.sources.document import document_from_text
 
 HEADER = """\

@@ -42,7 +42,7 @@ def test_every_field_has_a_check(record, keys):
 
 
 def test_the_manual_describes_every_key_and_value():
-    keys = {*schema.SECTIONS, *schema.API_KEYS, *schema.VARIABLE_KEYS, *schema.GRAMMAR_KEYS} - {"model", "words"}
+    keys = {*schema.SECTIONS, *schema.API_KEYS, *schema.VARIABLE_KEYS, *schema.GRAMMAR_KEYS} - set(schema.INTERNAL_KEYS)
     words = {*keys, *schema.ROLES, *schema.RETURNS}
     assert [word for word in words if not re.search(rf'[`"\[]{word}[`"\]. ]', PAGE)] == []
 

@@ -42,6 +42,11 @@ class Once:
         return is_new
 
 
+def occasion(use: DeviceUse, *details: object) -> object:
+    """A key for `Once`. Each synthetic call counts apart, since real callers may overrule one and not another."""
+    return use.site, use.when.context.root, details
+
+
 def is_local_rank(index: Symbol) -> bool:
     return index.space is Space.LOCAL_RANK or (index.space is None and guesses.LOCAL_RANK.ends(index.name))
 

@@ -3,28 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from devlint.knowledge import Api
 from devlint.tracer.facts import GpuRngRestore, UnmappedLoad, WrapperSave
 from devlint.tracer.libraries import devices
-from devlint.tracer.libraries.objects import Device, Wrapper, WrapperState
+from devlint.tracer.libraries.objects import STRIPPED_FIELD, Device, Wrapper, WrapperState
+from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.conditions import Condition, any_of
-from devlint.tracer.logic.values import NONE, Const, Items, Operand, Origin, Symbol, Value, alternatives
+from devlint.tracer.logic.values import (
+    NONE,
+    Const,
+    Items,
+    Operand,
+    Origin,
+    Symbol,
+    Value,
+    alternatives,
+    latest,
+    string_of,
+)
 from devlint.tracer.python.arguments import Arguments
-from devlint.tracer.python.objects import Mapping
-
-if TYPE_CHECKING:
-    from devlint.tracer.tracer import Tracer
+from devlint.tracer.python.objects import ANY_KEY, Mapping
 
 _DEEPEST = 3
 
 
-def load(t: Tracer, api: Api, arguments: Arguments) -> Value:
+def load(t: DeviceState, api: Api, arguments: Arguments) -> Value:
     location, loaded = arguments.get(api.position, *api.keywords), Symbol()
     if location is None:
         if not arguments.is_open and arguments.operands:
             t.record(UnmappedLoad(arguments.site, t.now(), api))
+        return loaded
+    if type(location.value) is Const and location.value.value is None and location.value.site == location.site:
+        t.record(UnmappedLoad(arguments.site, t.now(), api, location.site))
         return loaded
     device = (
         None
@@ -38,6 +49,15 @@ def load(t: Tracer, api: Api, arguments: Arguments) -> Value:
     return loaded
 
 
+def entry(container: Value, key: Value) -> Value | None:
+    is_loaded = isinstance(container, Symbol) and container.origin is not None and container.origin.kind == "checkpoint"
+    return (
+        container.unassigned(ANY_KEY)
+        if is_loaded and isinstance(container, Symbol) and string_of(key) is None
+        else None
+    )
+
+
 def call_method(receiver: Value, name: str) -> Value | None:
     is_loaded = isinstance(receiver, Symbol) and receiver.origin is not None and receiver.origin.kind == "checkpoint"
     return (
@@ -47,7 +67,7 @@ def call_method(receiver: Value, name: str) -> Value | None:
     )
 
 
-def restore_rng(t: Tracer, api: Api, arguments: Arguments) -> Value:
+def restore_rng(t: DeviceState, api: Api, arguments: Arguments) -> Value:
     state = arguments.get(0, "new_state", "new_states")
     for guard, value in alternatives(state.value) if state else ():
         origin = value.origin if isinstance(value, Symbol) else None
@@ -57,30 +77,30 @@ def restore_rng(t: Tracer, api: Api, arguments: Arguments) -> Value:
     return NONE
 
 
-def strip_prefix(t: Tracer, api: Api, arguments: Arguments) -> Value:
+def strip_prefix(t: DeviceState, api: Api, arguments: Arguments) -> Value:
     for _, state in alternatives(arguments.first):
         if type(state) is WrapperState:
-            state.is_stripped = True
+            t.store.assign(state, STRIPPED_FIELD, NONE)
     return NONE
 
 
-def save(t: Tracer, api: Api, arguments: Arguments) -> Value:
+def save(t: DeviceState, api: Api, arguments: Arguments) -> Value:
     saved = arguments.get(0, "obj")
     for guards, (value, site) in _contents(t, saved, (), _DEEPEST) if saved else ():
         if type(value) is Wrapper:
             t.record(WrapperSave(arguments.site, t.now(), value, site, False, guards))
-        elif type(value) is WrapperState and not value.is_stripped:
+        elif type(value) is WrapperState and STRIPPED_FIELD not in value.fields:
             t.record(WrapperSave(arguments.site, t.now(), value.wrapper, value.site, True, guards))
     return NONE
 
 
 def _contents(
-    t: Tracer, operand: Operand, guards: tuple[Condition, ...], depth: int
+    t: DeviceState, operand: Operand, guards: tuple[Condition, ...], depth: int
 ) -> Iterator[tuple[tuple[Condition, ...], Operand]]:
-    for guard, value in alternatives(t.narrow(operand.value)):
+    for guard, value in alternatives(t.narrow(latest(operand.value))):
         yield (*guards, guard), Operand(value, operand.site)
         held: list[Operand] = list(value.known) if type(value) is Items else []
         if type(value) is Mapping:
-            held = [Operand(entry, value.sites.get(key, operand.site)) for key, entry in value.fields.items()]
+            held = [Operand(entry, value.site_of(key) or operand.site) for key, entry in value.fields.items()]
         for item in held if depth else ():
             yield from _contents(t, item, (*guards, guard), depth - 1)

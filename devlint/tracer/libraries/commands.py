@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 from devlint.jobs import read_shell
 from devlint.knowledge import UNKNOWN_PART, Api
 from devlint.tracer.facts import ChildStart, ShellAssignment
 from devlint.tracer.libraries import nvml
+from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.values import Items, Origin, Symbol, Text, Value
 from devlint.tracer.python import strings
 from devlint.tracer.python.arguments import Arguments
-
-if TYPE_CHECKING:
-    from devlint.tracer.tracer import Tracer
 
 _SELECTS_GPU = re.compile(r"(?:\s-i\s*|--id[= ])$")
 _STAND_IN = "${unknown}"
 
 
-def run(t: Tracer, api: Api, arguments: Arguments) -> Value:
+def run(t: DeviceState, api: Api, arguments: Arguments) -> Value:
     site, command = arguments.site, arguments.value(0, "args", "command") or Symbol()
     is_shell = not isinstance(command, Items)
     if type(command) is Items:
@@ -40,7 +37,7 @@ def run(t: Tracer, api: Api, arguments: Arguments) -> Value:
     return output
 
 
-def _note_selection(t: Tracer, command: Value, arguments: Arguments) -> None:
+def _note_selection(t: DeviceState, command: Value, arguments: Arguments) -> None:
     before = ""
     for part in command.parts if type(command) is Text else ():
         if not isinstance(part, str) and _SELECTS_GPU.search(before):

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic import solver
 from devlint.tracer.logic.conditions import Condition, Test, all_of
 from devlint.tracer.logic.values import Const, Items, Symbol, Value, alternatives
 from devlint.tracer.python import strings
-
-if TYPE_CHECKING:
-    from devlint.tracer.tracer import Tracer
 
 
 class Possibility(NamedTuple):
@@ -20,7 +18,7 @@ class Possibility(NamedTuple):
     default_of: Symbol | None = None
 
 
-def possibilities(t: Tracer, value: Value) -> Iterator[Possibility]:
+def possibilities(t: DeviceState, value: Value) -> Iterator[Possibility]:
     """Each alternative of a value, and each default that can get this far."""
     for guard, option in alternatives(t.narrow(value)):
         yield Possibility(guard, option)
@@ -29,7 +27,7 @@ def possibilities(t: Tracer, value: Value) -> Iterator[Possibility]:
                 yield from _default(t, option, all_of((guard, default_guard)), default)
 
 
-def _default(t: Tracer, symbol: Symbol, guard: Condition, default: Value) -> Iterator[Possibility]:
+def _default(t: DeviceState, symbol: Symbol, guard: Condition, default: Value) -> Iterator[Possibility]:
     subject = symbol.subject
     if type(default) is Const:
         if solver.possible_with([*t.path.conditions, guard], subject, default.value):

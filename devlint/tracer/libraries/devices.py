@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-import libcst as cst
-
-from devlint.knowledge import Api
+from devlint.knowledge import Api, guesses
+from devlint.syntax.nodes import last_name
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import DefaultDevice, DeviceComparison, DeviceUse, UnenteredContext
 from devlint.tracer.libraries import environment, specifiers
 from devlint.tracer.libraries.objects import Device
 from devlint.tracer.libraries.specifiers import Interpretation
-from devlint.tracer.logic.conditions import all_of
+from devlint.tracer.libraries.state import DeviceState
+from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition, all_of
 from devlint.tracer.logic.values import (
     NONE,
     SPACES,
@@ -29,14 +27,13 @@ from devlint.tracer.logic.values import (
     Value,
     alternatives,
     choose,
+    constant,
     integer_of,
     string_of,
 )
+from devlint.tracer.python import operators
 from devlint.tracer.python.arguments import Arguments
 from devlint.tracer.python.objects import External
-
-if TYPE_CHECKING:
-    from devlint.tracer.tracer import Tracer
 
 CPU = Device("cpu")
 
@@ -50,7 +47,7 @@ class DeviceList(Symbol):
         self.derived["length"] = self._converted_from = count  # Its truth is the count's too.
 
 
-def call(t: Tracer, api: Api, arguments: Arguments) -> Value:
+def call(t: DeviceState, api: Api, arguments: Arguments) -> Value:
     """The model of every API that its table entry describes in full."""
     if not api.role:
         return result_of(t, api, arguments)
@@ -64,7 +61,7 @@ def call(t: Tracer, api: Api, arguments: Arguments) -> Value:
     return device if builds_device and device is not None else Symbol()
 
 
-def result_of(t: Tracer, api: Api, arguments: Arguments) -> Value:
+def result_of(t: DeviceState, api: Api, arguments: Arguments) -> Value:
     if api.returns == "available":
         return Flag(t.has_gpu)
     if api.returns == "count":
@@ -88,7 +85,7 @@ def result_of(t: Tracer, api: Api, arguments: Arguments) -> Value:
     return result
 
 
-def use(t: Tracer, api: Api, argument: Operand | None, site: Site, subject: Value | None = None) -> Value | None:
+def use(t: DeviceState, api: Api, argument: Operand | None, site: Site, subject: Value | None = None) -> Value | None:
     """Records each device that a call can be given, and gives their choice; None if it is given no device."""
     if argument is None:
         return _record(t, api, [Interpretation(kind="gpu")], site, None, subject) if api.needs_gpu else None
@@ -97,7 +94,12 @@ def use(t: Tracer, api: Api, argument: Operand | None, site: Site, subject: Valu
 
 
 def _record(
-    t: Tracer, api: Api, readings: Iterable[Interpretation], site: Site, argument: Site | None, subject: Value | None
+    t: DeviceState,
+    api: Api,
+    readings: Iterable[Interpretation],
+    site: Site,
+    argument: Site | None,
+    subject: Value | None,
 ) -> Value | None:
     options = []
     for reading in readings:
@@ -110,8 +112,18 @@ def _record(
         when = t.now(reading.guard)
         t.record(
             DeviceUse(
-                *(site, when, api, argument, kind, index, reading.spelling, reading.rejected_text),
-                *(reading.device is not None, reading.is_whole_list, reading.default_of, subject),
+                site,
+                when,
+                api,
+                argument,
+                kind,
+                index,
+                spelling=reading.spelling,
+                rejected_text=reading.rejected_text,
+                is_from_device_object=reading.device is not None,
+                is_whole_list=reading.is_whole_list,
+                default_of=reading.default_of,
+                subject=subject,
             )
         )
         is_sentinel = index is not None and (is_none or (integer_of(index.value) or 0) < 0)
@@ -121,11 +133,13 @@ def _record(
             made = Device(kind, None if is_sentinel else index, api.framework, site)
             if kind is None and index is not None and isinstance(index.value, Symbol):
                 made.unseen = index.value
-            options.append((reading.guard, reading.device if reading.device and reading.kind == kind else made))
+            made.is_default_when_entered = api.role != "enters" and api.framework == "torch"
+            is_same = reading.device is not None and reading.kind == kind and api.role != "enters"
+            options.append((reading.guard, reading.device if reading.device and is_same else made))
     return choose(options) if options else None
 
 
-def construct(t: Tracer, api: Api, arguments: Arguments) -> Value:
+def construct(t: DeviceState, api: Api, arguments: Arguments) -> Value:
     """`torch.device("cuda:1")` or `torch.device("cuda", 1)`."""
     kind, index = arguments.get(0, *api.keywords), arguments.get(1, "index", "device_id")
     if kind is None or index is None:
@@ -141,24 +155,34 @@ def construct(t: Tracer, api: Api, arguments: Arguments) -> Value:
     return _record(t, lenient, readings, arguments.site, index.site, None) or Device(None)
 
 
-def set_default(t: Tracer, api: Api, arguments: Arguments) -> Value:
+def set_default(t: DeviceState, api: Api, arguments: Arguments) -> Value:
     first = arguments.first
     if not (type(first) is External and "cuda" not in first.qualified) and "cuda" in (string_of(first) or "cuda"):
         t.record(DefaultDevice(arguments.site, t.now()))
     return call(t, api, arguments) if api.role else NONE
 
 
-def enter(t: Tracer, context: Operand) -> Value:
+def enter(t: DeviceState, context: Operand) -> None:
     for guard, value in alternatives(context.value):
         if type(value) is Device and value.kind != "cpu":
-            if value.framework == "torch" and not re.search(r"cuda\.device|device_index", context.site.text):
+            if value.is_default_when_entered:
                 t.record(DefaultDevice(context.site, t.now(guard)))
             elif value.framework != "tensorflow":
                 t.reach(["driver", "context"], context.site, guard)
-    return Symbol() if type(context.value) is External else context.value
 
 
-def call_method(t: Tracer, receiver: Operand, name: str) -> Value | None:
+def equals(left: Value, right: Value) -> Condition:
+    """One of them is a device."""
+    if type(left) is Device and left.kind is not None:
+        if (known := constant(right)) is not None:
+            # Never equal, but the author's intent keeps the branches apart. GPU108 reports the comparison.
+            return ALWAYS if (left.kind == "cpu") == (known.value == "cpu") else NEVER
+        if type(right) is Device and right.kind is not None and "cpu" in (left.kind, right.kind):
+            return ALWAYS if left.kind == right.kind else NEVER
+    return operators.unknown_test(*(side.unseen if type(side) is Device else side for side in (left, right)))
+
+
+def call_method(t: DeviceState, receiver: Operand, name: str) -> Value | None:
     device = receiver.value
     if type(device) is Device and name == "use" and device.framework == "cupy":
         api = t.known.apis["cupy.cuda.runtime.setDevice"]
@@ -167,7 +191,7 @@ def call_method(t: Tracer, receiver: Operand, name: str) -> Value | None:
     return None
 
 
-def pick(t: Tracer, container: Value, index: Operand, site: Site) -> Value | None:
+def pick(t: DeviceState, container: Value, index: Operand, site: Site) -> Value | None:
     """`jax.devices()[1]` and its like."""
     if type(container) is External and (api := t.known.apis.get(container.qualified)) and api.returns == "devices":
         container = DeviceList(api, t.gpu_count)
@@ -187,7 +211,7 @@ def attribute(device: Device, name: str) -> Value:
     return member
 
 
-def note_comparison(t: Tracer, left: Operand, right: Operand, site: Site, *, is_membership: bool) -> None:
+def note_comparison(t: DeviceState, left: Operand, right: Operand, site: Site, *, is_membership: bool) -> None:
     for device, other in ((left, right),) if is_membership else ((left, right), (right, left)):
         if type(device.value) is Const:
             continue
@@ -205,5 +229,4 @@ def is_dtype(operand: Operand) -> bool:
     value, node = operand.value, operand.site.node
     if type(value) is External:
         return value.qualified.startswith("torch.")
-    name = node.attr.value if type(node) is cst.Attribute else node.value if type(node) is cst.Name else ""
-    return "type" in name.lower() and "device" not in name.lower()
+    return guesses.DTYPE(last_name(node)) and not guesses.DEVICE(last_name(node))

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
+from functools import partial
 
 from devlint.knowledge import Api
 from devlint.syntax.sites import Site, TextRange
 from devlint.tracer.facts import ChildStart, EnvRead, EnvWrite
 from devlint.tracer.libraries.defaults import possibilities
+from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.conditions import ALWAYS, Condition, all_of, any_of
 from devlint.tracer.logic.values import (
     NONE,
     SPACES,
     Const,
+    Holder,
     Operand,
     Origin,
     Symbol,
@@ -23,39 +25,63 @@ from devlint.tracer.logic.values import (
     for_each,
     string_of,
 )
+from devlint.tracer.python import mappings
 from devlint.tracer.python.arguments import Arguments
-from devlint.tracer.python.objects import External, Mapping
-
-if TYPE_CHECKING:
-    from devlint.tracer.tracer import Tracer
+from devlint.tracer.python.objects import External, Mapping, presence
 
 _RUNS_PYTHON = re.compile(r"\b(?:python\d?|torchrun|accelerate|deepspeed|bash|sh) (?!-m pip|--version)")
 _INHERITED = Const("inherited")  # What the store holds for a variable on the paths that did not write it.
+
+
+class EnvironmentCopy(Mapping):
+    """It holds what has been put in since it was made. For any other name, the process is asked as it was then."""
+
+    process: Holder
+
+
+def copy(t: DeviceState) -> Value:
+    made = EnvironmentCopy(t.store.birth(), is_open=True)
+    made.process = t.process.copy()
+    return made
+
+
+def _process_behind(t: DeviceState, container: Value, name: str) -> Holder | None:
+    if type(container) is EnvironmentCopy and name not in container.fields:
+        return container.process
+    return t.process if is_environ(container) else None
+
+
+def entry(t: DeviceState, container: Value, key: Value, site: Site) -> Value | None:
+    name = string_of(key)
+    if name is None:
+        return Symbol() if is_environ(container) else None
+    process = _process_behind(t, container, name)
+    return process and read(t, process, name, site)
 
 
 def is_environ(value: Value) -> bool:
     return type(value) is External and value.qualified == "os.environ"
 
 
-def launched_by(t: Tracer, launcher: str) -> Condition:
+def launched_by(t: DeviceState, launcher: str) -> Condition:
     launched = t.outside.unassigned(f"distributed by {launcher}")
     return launched.test("is-true")
 
 
-def world_size(t: Tracer) -> Symbol:
+def world_size(t: DeviceState) -> Symbol:
     size = t.outside.unassigned("world_size")
     size.minimum, size.form = 1, "int"
     return size
 
 
-def _was_set(t: Tracer, name: str) -> Condition:
+def _was_set(t: DeviceState, name: str) -> Condition:
     variable = t.known.variable(name)
     if variable is not None and variable.launcher:
         return launched_by(t, variable.launcher)
     return t.outside.unassigned(f"{name} is set").test("is-true")
 
 
-def _inherited(t: Tracer, name: str, site: Site) -> Symbol:
+def _inherited(t: DeviceState, name: str, site: Site) -> Symbol:
     """Each read has its own origin, but a test of one is a test of them all."""
     shared, variable = t.outside.unassigned(f"${name}"), t.known.variable(name)
     holds = variable.holds if variable else ""
@@ -65,22 +91,24 @@ def _inherited(t: Tracer, name: str, site: Site) -> Symbol:
     return shared.read_at(site)
 
 
-def _current(t: Tracer, name: str) -> Value:
-    return t.narrow(t.process.fields.get(name, _INHERITED))
+def _current(t: DeviceState, name: str, process: Holder | None = None) -> Value:
+    return t.narrow((process or t.process).fields.get(name, _INHERITED))
 
 
-def _store(t: Tracer, name: str, value: Value) -> None:
+def _store(t: DeviceState, name: str, value: Value) -> None:
     t.process.fields.setdefault(name, _INHERITED)
     t.store.assign(t.process, name, value)
 
 
-def is_set(t: Tracer, name: str, site: Site) -> Condition:
+def contains(t: DeviceState, container: Value, name: str, site: Site) -> Condition | None:
+    if (process := _process_behind(t, container, name)) is None:
+        return None
     t.record(EnvRead(site, t.now(), name))
-    options = alternatives(_current(t, name))
+    options = alternatives(_current(t, name, process))
     return any_of(all_of((guard, _was_set(t, name) if value is _INHERITED else ALWAYS)) for guard, value in options)
 
 
-def read(t: Tracer, name: str, site: Site, default: Value | None = None) -> Value:
+def read(t: DeviceState, process: Holder, name: str, site: Site, default: Value | None = None) -> Value:
     t.record(EnvRead(site, t.now(), name))
 
     def value_of(current: Value) -> Value:
@@ -93,17 +121,21 @@ def read(t: Tracer, name: str, site: Site, default: Value | None = None) -> Valu
         inherited.origin = Origin(inherited.origin.kind, name, site, fallback=default)
         return choose([(was_set, inherited), (was_set.negation, default)])
 
-    return t.narrow(for_each(_current(t, name), value_of))
+    return t.narrow(for_each(_current(t, name, process), value_of))
 
 
-def get(t: Tracer, api: Api, arguments: Arguments) -> Value:
+def get(t: DeviceState, api: Api, arguments: Arguments) -> Value:
+    return get_from(t, t.modules.external("os.environ"), arguments) or Symbol()
+
+
+def get_from(t: DeviceState, container: Value, arguments: Arguments) -> Value | None:
     name = string_of(arguments.value(0, "key"))
-    if name is None:
-        return Symbol()
-    return read(t, name, arguments.site, arguments.value(1, "default") or Const(None, arguments.site))
+    if name is None or (process := _process_behind(t, container, name)) is None:
+        return None
+    return read(t, process, name, arguments.site, arguments.value(1, "default") or Const(None, arguments.site))
 
 
-def write(t: Tracer, key: Operand, value: Operand, site: Site, *, only_if_unset: bool = False) -> None:
+def write(t: DeviceState, key: Operand, value: Operand, site: Site, *, only_if_unset: bool = False) -> None:
     step = object()
     for key_guard, option in alternatives(key.value):
         name = string_of(option)
@@ -118,42 +150,41 @@ def write(t: Tracer, key: Operand, value: Operand, site: Site, *, only_if_unset:
         _store(t, name, choose([(is_kept, _current(t, name)), (is_kept.negation, value.value)]))
 
 
-def _is_set_already(t: Tracer, name: str) -> Condition:
+def _is_set_already(t: DeviceState, name: str) -> Condition:
     return _was_set(t, name) if _current(t, name) is _INHERITED else ALWAYS
 
 
-def put(t: Tracer, api: Api, arguments: Arguments) -> Value:
+def put(t: DeviceState, api: Api, arguments: Arguments) -> Value:
     key, value = arguments.get(0), arguments.get(1)
     if key is not None and value is not None:
         write(t, key, value, arguments.site, only_if_unset=api.name.endswith("setdefault"))
     return Symbol()
 
 
-def update(t: Tracer, api: Api, arguments: Arguments) -> Value:
-    site, given = arguments.site, arguments.first
-    entries = dict(arguments.keywords)
-    if type(given) is Mapping:
-        for key, value in given.fields.items():
-            if isinstance(key, str):
-                entries[key] = Operand(value, given.sites.get(key, site))
-    for name, operand in entries.items():
-        write(t, Operand(Const(name), site), operand, site)
+def update(t: DeviceState, api: Api, arguments: Arguments) -> Value:
+    site, given = arguments.site, Mapping(t.store.birth())
+    mappings.update_from(t, given, arguments)
+    for name, held in given.fields.items():
+        is_there, value = presence(held)
+        operand = Operand(value, given.site_of(name) or site)
+        if isinstance(name, str):
+            t.when(is_there, partial(write, t, Operand(Const(name), site), operand, site))
     return NONE
 
 
-def remove(t: Tracer, key: Value, site: Site) -> None:
+def remove(t: DeviceState, key: Value, site: Site) -> None:
     if (name := string_of(key)) is not None:
         t.record(EnvRead(site, t.now(), name, is_removal=True))
         _store(t, name, Symbol())
 
 
-def pop(t: Tracer, api: Api, arguments: Arguments) -> Value:
+def pop(t: DeviceState, api: Api, arguments: Arguments) -> Value:
     value = get(t, api, arguments)
     remove(t, arguments.first, arguments.site)
     return value
 
 
-def run_magic(t: Tracer, placeholder: Site) -> None:
+def run_magic(t: DeviceState, placeholder: Site) -> None:
     """A notebook's `%env` or shell command, which the parser sees as a statement `0`."""
     source = placeholder.source
     for block in source.shell_blocks:

@@ -4,25 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import libcst as cst
 
 from devlint.tracer.facts import DeviceUse, Fallback
+from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic import solver
 from devlint.tracer.logic.conditions import Condition
 from devlint.tracer.logic.values import Value, alternatives
 from devlint.tracer.python import strings
-
-if TYPE_CHECKING:
-    from devlint.tracer.tracer import Arm, Tracer
+from devlint.tracer.python.hooks import Arm
 
 
 @dataclass
 class _Watched:
     """An arm of a branch, and what it turns out to do."""
 
-    t: Tracer
+    t: DeviceState
     run: Callable[[], Value | None]
     names_gpu: bool = False
     names_cpu: bool = False
@@ -30,11 +28,11 @@ class _Watched:
 
     def __call__(self) -> Value | None:
         t, body = self.t, self.t.frame.body
-        first_fact, first_exit, mark = len(t.facts), len(body.exits) if body else 0, t.store.mark()
+        first_fact, first_exit, savepoint = len(t.facts), len(body.exits) if body else 0, t.store.savepoint()
         result = self.run()
         returned = [outcome.value for outcome in body.exits[first_exit:]] if body else []
-        values = [*t.store.changes_since(mark).values(), *returned, *([result] if result else [])]
-        t.store.keep(mark)
+        values = [*t.store.changes_since(savepoint).values(), *returned, *([result] if result else [])]
+        t.store.keep(savepoint)
         texts = [strings.outline(option) for value in values for _, option in alternatives(value)]
         uses = [
             fact for fact in t.facts[first_fact:] if type(fact) is DeviceUse and fact.api.role in ("names", "places")
@@ -45,7 +43,7 @@ class _Watched:
         return result
 
 
-def branch(t: Tracer, arms: Sequence[Arm], test: cst.CSTNode) -> Value:
+def branch(t: DeviceState, arms: Sequence[Arm], test: cst.CSTNode) -> Value:
     if t.gpu_count not in arms[0][0].about:
         return t.branch(arms)
     watched = [_Watched(t, run) for _, run in arms]
@@ -59,5 +57,5 @@ def branch(t: Tracer, arms: Sequence[Arm], test: cst.CSTNode) -> Value:
     return result
 
 
-def _asks_for_one_gpu(t: Tracer, condition: Condition) -> bool:
+def _asks_for_one_gpu(t: DeviceState, condition: Condition) -> bool:
     return solver.possible_with([condition], t.gpu_count, 1) and not solver.possible_with([condition], t.gpu_count, 0)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from devlint.knowledge import Api
+from devlint.tracer.facts import TaggedCall
 from devlint.tracer.libraries import (
     checkpoints,
     commands,
@@ -18,23 +18,20 @@ from devlint.tracer.libraries import (
     tensors,
 )
 from devlint.tracer.libraries.objects import Network, Parser
-from devlint.tracer.logic.values import NONE, Operand, Value
-from devlint.tracer.python import builtins
-from devlint.tracer.python.arguments import Arguments, Partial
+from devlint.tracer.libraries.state import DeviceState
+from devlint.tracer.logic.values import Operand, Value
+from devlint.tracer.python.arguments import Arguments
 from devlint.tracer.python.objects import External
 
-if TYPE_CHECKING:
-    from devlint.tracer.tracer import Tracer
 
-
-def call_external(t: Tracer, function: External, arguments: Arguments) -> Value | None:
+def call_external(t: DeviceState, function: External, arguments: Arguments) -> Value | None:
     name = function.qualified
     if (api := t.known.apis.get(name)) is not None:
+        if api.tags:
+            t.record(TaggedCall(arguments.site, t.now(), api, arguments))
         if not (api.returns == "available" and "PYTORCH_NVML_BASED_CUDA_CHECK" in t.process.fields):
             t.reach(api.reaches, arguments.site)
-        return MODELS[api.model](t, api, arguments)
-    if name.startswith("builtins."):
-        return builtins.call(t, function.name, arguments)
+        return MODELS[api.model](t, api, arguments) if api.model in MODELS else None
     if function.name == "from_pretrained":
         devices.call(t, t.known.apis["transformers.from_pretrained"], arguments)
     if network := networks.build(t, name, arguments):
@@ -44,7 +41,7 @@ def call_external(t: Tracer, function: External, arguments: Arguments) -> Value 
     return None
 
 
-def call_method(t: Tracer, receiver: Operand, name: str, arguments: Arguments) -> Value | None:
+def call_method(t: DeviceState, receiver: Operand, name: str, arguments: Arguments) -> Value | None:
     owner = receiver.value
     if type(owner) is Parser:
         return options.call_method(t, owner, name, arguments)
@@ -52,6 +49,8 @@ def call_method(t: Tracer, receiver: Operand, name: str, arguments: Arguments) -
         return processes.call_method(t, owner, name, arguments)
     if isinstance(owner, Network):
         return networks.call_method(t, owner, receiver.site, name, arguments)
+    if type(owner) is environment.EnvironmentCopy and name == "get":
+        return environment.get_from(t, owner, arguments)
     if name == "add_argument":
         return options.add_argument(t, None, arguments)
     return (
@@ -61,23 +60,16 @@ def call_method(t: Tracer, receiver: Operand, name: str, arguments: Arguments) -
     )
 
 
-def _exit(t: Tracer, api: Api, arguments: Arguments) -> Value:
-    t.stop()
-    return NONE
-
-
-MODELS: dict[str, Callable[[Tracer, Api, Arguments], Value]] = {
+MODELS: dict[str, Callable[[DeviceState, Api, Arguments], Value]] = {
     "": devices.call,
     "command": commands.run,
+    "copy-variables": lambda t, api, arguments: environment.copy(t),
     "data-loader": processes.data_loader,
     "default-device": devices.set_default,
-    "exit": _exit,
-    "first-argument": lambda t, api, arguments: arguments.first,
     "group-rank": processes.group_rank,
     "load": checkpoints.load,
     "nvml": nvml.get_handle,
     "parameter": tensors.parameter,
-    "partial": lambda t, api, arguments: Partial(arguments),
     "parser": options.new_parser,
     "pool": processes.pool,
     "process": processes.process,

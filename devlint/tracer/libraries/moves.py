@@ -3,29 +3,25 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 import libcst as cst
 
+from devlint.knowledge import guesses
 from devlint.syntax.nodes import last_name
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import DiscardedMove
 from devlint.tracer.libraries import devices, tensors
-from devlint.tracer.libraries.objects import DEVICE_FIELD, Device, Move, Network, Tensor
-from devlint.tracer.logic.values import Const, Operand, Symbol, Value, alternatives, for_each, string_of
+from devlint.tracer.libraries.objects import DEVICE_FIELD, REGISTERED_FIELD, Device, Move, Network, Tensor
+from devlint.tracer.libraries.state import DeviceState
+from devlint.tracer.logic.values import NONE, Const, Operand, Symbol, Value, alternatives, for_each, string_of
 from devlint.tracer.python.arguments import Arguments
 from devlint.tracer.python.objects import External, Instance
 
-if TYPE_CHECKING:
-    from devlint.tracer.tracer import Tracer
-
-
 _MOVES = {"to", "cuda", "cpu", "type_as"}
-_STATE_NAME = re.compile(r"(?:state_dict|weights)$")
 _DEVICE_LIKE = re.compile(r"(?i)cuda|gpu|^[\d,]+$")
 
 
-def move(t: Tracer, receiver: Operand, name: str, arguments: Arguments) -> Value | None:
+def move(t: DeviceState, receiver: Operand, name: str, arguments: Arguments) -> Value | None:
     """On a tensor, on a network, or on something that may be either."""
     if name not in _MOVES or not all(_can_move(t, value, name) for _, value in alternatives(receiver.value)):
         return None
@@ -37,7 +33,7 @@ def move(t: Tracer, receiver: Operand, name: str, arguments: Arguments) -> Value
     def moved_one(value: Value) -> Value:
         if isinstance(value, Instance):
             if isinstance(value, Network):
-                value.is_registered = True
+                t.store.assign(value, REGISTERED_FIELD, NONE)
             t.store.assign(value, DEVICE_FIELD, device)
             return value
         if type(value) is Const:
@@ -62,13 +58,13 @@ def move(t: Tracer, receiver: Operand, name: str, arguments: Arguments) -> Value
 
 def _looks_like_tensor(value: Value, site: Site) -> bool:
     """Of the things that have a shape, or that a state dict holds, only tensors can be moved."""
-    is_entry = type(site.node) is cst.Subscript and _STATE_NAME.search(last_name(site.node.value)) is not None
+    is_entry = type(site.node) is cst.Subscript and guesses.STATE_DICT.ends(last_name(site.node.value))
     return isinstance(value, Symbol) and (value.has_shape or is_entry)
 
 
-def _can_move(t: Tracer, value: Value, name: str) -> bool:
+def _can_move(t: DeviceState, value: Value, name: str) -> bool:
     if type(value) is External:
-        return not t.importer.is_library(value.qualified)
+        return not t.modules.is_library(value)
     return not isinstance(value, Instance) or isinstance(value, Network) or value.unassigned(name) is None
 
 
@@ -76,7 +72,7 @@ def _may_be_gpu(device: Value) -> bool:
     return any(type(option) is Device and option.kind in ("gpu", None) for _, option in alternatives(device))
 
 
-def _destination(t: Tracer, receiver: Operand, name: str, arguments: Arguments) -> Value | None:
+def _destination(t: DeviceState, receiver: Operand, name: str, arguments: Arguments) -> Value | None:
     """None where the call changes only the type."""
     argument = arguments.get(0, "device", "other")
     if name == "cpu":
@@ -89,7 +85,7 @@ def _destination(t: Tracer, receiver: Operand, name: str, arguments: Arguments) 
             return like.device if like else Device(None)
         # Other libraries have a `to` of their own, for units or for devices spelt in other ways.
         text, is_known = string_of(argument.value), isinstance(receiver.value, Network | Tensor)
-        is_torch = "torch" in t.importer.libraries and "paddle" not in t.importer.libraries
+        is_torch = "torch" in t.libraries and "paddle" not in t.libraries
         if (
             text is not None
             and not is_known

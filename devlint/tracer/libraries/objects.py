@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from devlint.syntax.sites import Site
 from devlint.tracer.logic.conditions import PathCondition
-from devlint.tracer.logic.values import Operand, Symbol, Value
-from devlint.tracer.python.objects import External, Instance
+from devlint.tracer.logic.values import Holder, Operand, Symbol, Value
+from devlint.tracer.python.objects import External, Instance, noted_site
 
 DeviceKind = Literal["gpu", "cpu", "other"]
+# What the models note about an object is kept in its fields, under keys that no attribute can have.
 DEVICE_FIELD = ("device",)
+REGISTERED_FIELD = ("registered",)
+LISTED_FIELD = ("listed at",)
+WEIGHTS_FIELD = ("has weights",)
+STRIPPED_FIELD = ("stripped",)
 
 
 @dataclass(eq=False)
@@ -27,10 +32,6 @@ class Parser(Instance):
     """An argparse parser or one of its groups. Its fields are the options' values."""
 
 
-class Namespace(Symbol):
-    """Parsed options."""
-
-
 @dataclass(eq=False)
 class Device(Value):
     """A `torch.device` or its like. A GPU with no index is the current one."""
@@ -40,6 +41,15 @@ class Device(Value):
     framework: str = "torch"
     site: Site | None = None
     unseen: Symbol = field(default_factory=lambda: Symbol("device"))
+    is_default_when_entered: bool = True
+    """`with torch.device(...)` makes new tensors there, which `with torch.cuda.device(...)` does not."""
+
+    def as_default(self) -> Value:
+        return (
+            self
+            if self.index is None
+            else replace(self, index=self.index._replace(value=self.index.value.as_default()))
+        )
 
 
 @dataclass(frozen=True)
@@ -71,9 +81,19 @@ class Tensor(Value):
 class Network(Instance):
     """A `torch.nn.Module`. Its device is the field `DEVICE_FIELD`, since moving it changes it in place."""
 
-    has_weights = False
-    is_registered = False
-    listed_at: Site | None = None  # The assignment of the plain list that holds it.
+    @property
+    def has_weights(self) -> bool:
+        return WEIGHTS_FIELD in self.fields
+
+    @property
+    def is_registered(self) -> bool:
+        """Something that moves it has been given it: another network, or a call of its own `to`."""
+        return REGISTERED_FIELD in self.fields
+
+    @property
+    def listed_at(self) -> Site | None:
+        """The assignment of the plain list that holds it."""
+        return noted_site(self, LISTED_FIELD)
 
     def unassigned(self, key: Hashable) -> Value | None:
         return Device(None) if key == DEVICE_FIELD else super().unassigned(key)
@@ -89,10 +109,10 @@ class Wrapper(Network):
         self.made = made
 
 
-@dataclass(eq=False)
-class WrapperState(Value):
+class WrapperState(Holder):
     """The state dict of a wrapper; `site` is the wrapper in the call that took it."""
 
-    wrapper: Wrapper
-    site: Site
-    is_stripped: bool = False
+    def __init__(self, wrapper: Wrapper, site: Site, born: int) -> None:
+        super().__init__(born)
+        self.wrapper = wrapper
+        self.site = site

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from devlint.knowledge import Api
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import Option
-from devlint.tracer.libraries.objects import Namespace, Parser
+from devlint.tracer.libraries.objects import Parser
+from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.values import (
     NONE,
     Const,
@@ -23,32 +22,27 @@ from devlint.tracer.logic.values import (
 )
 from devlint.tracer.python import strings
 from devlint.tracer.python.arguments import Arguments
-from devlint.tracer.python.objects import External
-
-if TYPE_CHECKING:
-    from devlint.tracer.tracer import Tracer
+from devlint.tracer.python.objects import External, Namespace
 
 _FORMS: dict[str, Form] = {"builtins.int": "int", "builtins.str": "str"}
 _SAME_PARSER = {"add_argument_group", "add_mutually_exclusive_group", "add_subparsers", "add_parser"}
 
 
-def new_parser(t: Tracer, api: Api, arguments: Arguments) -> Value:
-    parser, parents = Parser(None, t.store.now()), arguments.value(None, "parents")
+def new_parser(t: DeviceState, api: Api, arguments: Arguments) -> Value:
+    parser, parents = Parser(None, t.store.birth()), arguments.value(None, "parents")
     for parent in parents.known if type(parents) is Items else ():
         if type(parent.value) is Parser:
             parser.fields |= parent.value.fields
     return parser
 
 
-def call_method(t: Tracer, parser: Parser, name: str, arguments: Arguments) -> Value:
+def call_method(t: DeviceState, parser: Parser, name: str, arguments: Arguments) -> Value:
     if name in ("add_argument", "add"):
         return add_argument(t, parser, arguments)
     if name == "error":
         t.stop()
     elif name == "set_defaults":
-        for destination, option in parser.fields.items():
-            if isinstance(option, Symbol) and (arguments.is_open or destination in arguments.keywords):
-                option.default = arguments.value(None, str(destination))
+        _set_defaults(t, parser, arguments)
     elif name.startswith("parse_"):
         namespace = Namespace("options")
         namespace.fields |= parser.fields
@@ -57,7 +51,18 @@ def call_method(t: Tracer, parser: Parser, name: str, arguments: Arguments) -> V
     return parser if name in _SAME_PARSER else Symbol()
 
 
-def add_argument(t: Tracer, parser: Parser | None, arguments: Arguments) -> Value:
+def _set_defaults(t: DeviceState, parser: Parser, arguments: Arguments) -> None:
+    for destination, option in list(parser.fields.items()):
+        if isinstance(option, Symbol) and (given := arguments.value(None, str(destination))) is not None:
+            changed = Symbol(option.name)
+            changed.origin, changed.form, changed.entry_form = option.origin, option.form, option.entry_form
+            changed.default = given
+            t.store.assign(parser, destination, changed)
+    if arguments.is_open:
+        forget_defaults(t, parser)
+
+
+def add_argument(t: DeviceState, parser: Parser | None, arguments: Arguments) -> Value:
     flags = tuple(flag for operand in arguments.positional if (flag := string_of(operand.value)))
     if not flags:
         return NONE
@@ -93,12 +98,13 @@ def _describe(option: Symbol, arguments: Arguments, is_required: bool) -> None:
     option.default = for_each(arguments.value(None, "default") or Const(None, arguments.site), as_parsed)
 
 
-def forget_defaults(t: Tracer, value: Value) -> None:
+def forget_defaults(t: DeviceState, value: Value) -> None:
     """Code that the tracer cannot see may have replaced any of these options."""
-    for _, namespace in alternatives(value):
-        for name, option in list(namespace.fields.items()) if type(namespace) is Namespace else ():
-            if isinstance(option, Symbol) and option.default is not None and type(namespace) is Namespace:
-                t.store.assign(namespace, name, option.without_default())
+    for _, holder in alternatives(value):
+        if isinstance(holder, Namespace | Parser):
+            for name, option in list(holder.fields.items()):
+                if isinstance(option, Symbol) and option.default is not None:
+                    t.store.assign(holder, name, option.without_default())
 
 
 def as_setting(name: str, value: Value, site: Site) -> Value:

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from devlint.knowledge import Api
 from devlint.syntax.sites import Site
-from devlint.tracer.facts import ChildStart, Context, Fork, Moment, ProcessGroup, StartMethod
+from devlint.tracer.facts import ChildStart, Fork, ProcessGroup, StartMethod
 from devlint.tracer.libraries import devices, environment
 from devlint.tracer.libraries.defaults import possibilities
 from devlint.tracer.libraries.objects import Device, Tensor
+from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.conditions import any_of
 from devlint.tracer.logic.values import (
     NONE,
-    Items,
     Operand,
     Origin,
     Space,
@@ -25,12 +24,10 @@ from devlint.tracer.logic.values import (
     integer_of,
     string_of,
 )
-from devlint.tracer.python import members, operators, sequences, strings
-from devlint.tracer.python.arguments import Arguments
-from devlint.tracer.python.objects import External, Instance
-
-if TYPE_CHECKING:
-    from devlint.tracer.tracer import Tracer
+from devlint.tracer.python import members, operators, stdlib, strings
+from devlint.tracer.python.arguments import Arguments, unpacked
+from devlint.tracer.python.moments import Context, Moment
+from devlint.tracer.python.objects import Instance
 
 _START_METHOD = ("start method",)
 _GROUP_RANK = ("rank",)
@@ -52,7 +49,7 @@ class Pool(Value):
     is_deferred: bool
 
 
-def start_method(t: Tracer, api: Api, arguments: Arguments) -> Value:
+def start_method(t: DeviceState, api: Api, arguments: Arguments) -> Value:
     given = arguments.value(0, "method")
     context = StartContext(_forks(t) if given is None else string_of(given) == "fork")
     if api.name.endswith("set_start_method"):
@@ -61,14 +58,14 @@ def start_method(t: Tracer, api: Api, arguments: Arguments) -> Value:
     return context
 
 
-def _forks(t: Tracer, context: Value | None = None) -> bool:
+def _forks(t: DeviceState, context: Value | None = None) -> bool:
     context = context or t.process.fields.get(_START_METHOD)
     if context is None:
         return t.context.process != "spawned"
     return context.forks if type(context) is StartContext else string_of(context) == "fork"
 
 
-def _work(t: Tracer, function: Value, arguments: Arguments, *, forks: bool) -> Context:
+def _work(t: DeviceState, function: Value, arguments: Arguments, *, forks: bool) -> Context:
     # A spawned child runs the module's code again, but not its main block.
     child = Context(t.context if forks else t.module_context, t.context.root, "forked" if forks else "spawned")
     with t.isolated(child):
@@ -76,13 +73,7 @@ def _work(t: Tracer, function: Value, arguments: Arguments, *, forks: bool) -> C
     return child
 
 
-def _unpacked(site: Site, given: Value | None, *leading: Value) -> Arguments:
-    known = list(given.known) if type(given) is Items and given.is_exact else []
-    is_open = given is not None and not (type(given) is Items and given.is_exact)
-    return Arguments(site, [*(Operand(value, site) for value in leading), *known], is_open=is_open)
-
-
-def spawn(t: Tracer, api: Api, arguments: Arguments) -> Value:
+def spawn(t: DeviceState, api: Api, arguments: Arguments) -> Value:
     site, index = arguments.site, Symbol("rank")
     index.origin, index.space, index.form, index.minimum = Origin("call", api.name, site), Space.WORKER, "int", 0
     t.record(ChildStart(site, t.now()))
@@ -91,78 +82,64 @@ def spawn(t: Tracer, api: Api, arguments: Arguments) -> Value:
         # Unless it is a constant, the number of workers is taken to fit the number of GPUs.
         t.path = path.assuming(operators.unknown_test(t.gpu_count))
     forks, when = string_of(arguments.value(5, "start_method")) == "fork", t.now()
-    child = _work(t, arguments.value(0, "fn") or NONE, _unpacked(site, arguments.value(1, "args"), index), forks=forks)
+    child = _work(t, arguments.value(0, "fn") or NONE, unpacked(site, arguments.value(1, "args"), index), forks=forks)
     t.path = path
     if forks:
         t.record(Fork(site, when, child, "worker"))
     return Symbol()
 
 
-def process(t: Tracer, api: Api | None, arguments: Arguments, context: StartContext | None = None) -> Value:
+def process(t: DeviceState, api: Api | None, arguments: Arguments, context: StartContext | None = None) -> Value:
     site, forks, when = arguments.site, _forks(t, context), t.now()
     t.record(ChildStart(site, when))
-    passed = _unpacked(site, arguments.value(3, "args"))
-    passed.is_open |= "kwargs" in arguments.keywords
+    passed = unpacked(site, arguments.value(3, "args"), keywords=arguments.value(4, "kwargs"))
     child = _work(t, arguments.value(1, "target") or NONE, passed, forks=forks)
     if forks:
         t.record(Fork(site, when, child, "process"))
     return Symbol()
 
 
-def start_if_process(t: Tracer, instance: Instance, site: Site) -> None:
+def start_if_process(t: DeviceState, instance: Instance, site: Site) -> None:
     """An object of a subclass of `Process` is taken to be started."""
-    bases = instance.of.ancestry if instance.of and instance.of.lookup("run") else ()
-    if any(type(base) is External and base.qualified == "multiprocessing.Process" for base in bases):
+    if instance.of is not None and instance.of.lookup("run") and instance.of.inherits("multiprocessing.Process"):
         process(t, None, Arguments(site, keywords={"target": Operand(members.attribute(t, instance, "run"), site)}))
 
 
-def note_use_in_worker(t: Tracer, tensor: Tensor, site: Site) -> None:
+def note_use_in_worker(t: DeviceState, tensor: Tensor, site: Site) -> None:
     for guard, device in alternatives(tensor.device) if t.context.process == "forked" else ():
         if type(device) is Device and device.kind == "gpu":
             t.reach(["context"], site, guard)
 
 
-def pool(t: Tracer, api: Api | None, arguments: Arguments, context: StartContext | None = None) -> Value:
+def pool(t: DeviceState, api: Api | None, arguments: Arguments, context: StartContext | None = None) -> Value:
     site, forks = arguments.site, _forks(t, context or arguments.value(None, "mp_context"))
     made = Pool(site, t.now(), forks, is_deferred=api is not None and api.name.endswith("Executor"))
     t.record(ChildStart(site, made.when))
     if initialiser := arguments.value(None, "initializer"):
-        _submit(t, made, initialiser, _unpacked(site, arguments.value(None, "initargs")))
+        _submit(t, made, initialiser, unpacked(site, arguments.value(None, "initargs")))
     return made
 
 
-def _submit(t: Tracer, to: Pool, function: Value, arguments: Arguments) -> None:
+def _submit(t: DeviceState, to: Pool, function: Value, arguments: Arguments) -> None:
     when = t.now() if to.is_deferred else to.when
     child = _work(t, function, arguments, forks=to.forks)
     if to.forks:
         t.record(Fork(to.site, when, child, "pool"))
 
 
-def call_method(t: Tracer, receiver: StartContext | Pool, name: str, arguments: Arguments) -> Value:
-    site = arguments.site
+def call_method(t: DeviceState, receiver: StartContext | Pool, name: str, arguments: Arguments) -> Value:
     if isinstance(receiver, StartContext):
         return (
             (pool if name == "Pool" else process)(t, None, arguments, receiver)
             if name in ("Pool", "Process")
             else Symbol()
         )
-    if name == "submit":
-        _submit(
-            t,
-            receiver,
-            arguments.first,
-            Arguments(site, arguments.positional[1:], arguments.keywords, arguments.is_open),
-        )
-    elif name.startswith("apply"):
-        _submit(t, receiver, arguments.first, _unpacked(site, arguments.value(1, "args")))
-    elif "map" in name:
-        items = [sequences.element(t, operand.value) for operand in arguments.positional[1:]] or [Symbol()]
-        passed = _unpacked(site, items[0]) if name.startswith("star") else _unpacked(site, None, *items)
-        _submit(t, receiver, arguments.first, passed)
+    if (work := stdlib.submitted(t, name, arguments)) is not None:
+        _submit(t, receiver, arguments.first, work)
     return Symbol()
 
 
-def data_loader(t: Tracer, api: Api, arguments: Arguments) -> Value:
+def data_loader(t: DeviceState, api: Api, arguments: Arguments) -> Value:
     site, loader = arguments.site, Symbol("loader")
     collate, context = arguments.value(None, "collate_fn"), arguments.value(None, "multiprocessing_context")
     if collate is None and not arguments.is_open:
@@ -183,7 +160,7 @@ def data_loader(t: Tracer, api: Api, arguments: Arguments) -> Value:
     path, t.path = t.path, t.path.assuming(busy.guard)
     when = t.now()
     for job in [*jobs, *([collate] if collate else [])]:
-        child = _work(t, job, _unpacked(site, None, Symbol()), forks=True)
+        child = _work(t, job, unpacked(site, None, Symbol()), forks=True)
         t.record(Fork(site, when, child, "loader", is_deferred=True))
     if type(rows := arguments.value(0, "dataset")) is Tensor and rows.move is not None:
         child = Context(t.context, t.context.root, "forked")
@@ -194,7 +171,7 @@ def data_loader(t: Tracer, api: Api, arguments: Arguments) -> Value:
     return loader
 
 
-def process_group(t: Tracer, api: Api, arguments: Arguments) -> Value:
+def process_group(t: DeviceState, api: Api, arguments: Arguments) -> Value:
     site, method, rank = arguments.site, arguments.value(1, "init_method"), arguments.value(4, "rank")
     backends = [string_of(outcome.value) for outcome in possibilities(t, arguments.value(0, "backend") or NONE)]
     backend = "nccl" if "nccl" in backends else next((name for name in backends if name), None)
@@ -213,14 +190,14 @@ def process_group(t: Tracer, api: Api, arguments: Arguments) -> Value:
     return NONE
 
 
-def require_launcher(t: Tracer, api: Api, arguments: Arguments) -> Value:
+def require_launcher(t: DeviceState, api: Api, arguments: Arguments) -> Value:
     """After this call the launcher's variables are set, or it has raised."""
     t.path = t.path.assuming(environment.launched_by(t, "torchrun"))
     t.raises += 1
     return NONE
 
 
-def group_rank(t: Tracer, api: Api, arguments: Arguments) -> Value:
+def group_rank(t: DeviceState, api: Api, arguments: Arguments) -> Value:
     if arguments.operands:
         return Symbol("rank")  # Its rank within some subgroup.
     return t.process.fields.get(_GROUP_RANK) or devices.result_of(t, api, arguments)

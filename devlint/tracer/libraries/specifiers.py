@@ -6,25 +6,20 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice, product
-from typing import TYPE_CHECKING
 
 import libcst as cst
 
-from devlint.knowledge import UNKNOWN_PART, Grammar
+from devlint.knowledge import UNKNOWN_PART, Grammar, guesses
 from devlint.tracer.libraries.defaults import Possibility, possibilities
 from devlint.tracer.libraries.objects import Device, DeviceKind
+from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.conditions import ALWAYS, Condition, all_of
 from devlint.tracer.logic.values import Const, Items, Operand, Symbol, Text, Value
 from devlint.tracer.python import strings
 from devlint.tracer.python.objects import Mapping
 
-if TYPE_CHECKING:
-    from devlint.tracer.tracer import Tracer
-
 _MOST_SPELLINGS = 8
 _FILLERS = ("", "0", ":", ":0", "cuda", "cuda:", "cuda:0", "c", "g")
-_NUMBER_NAME = re.compile(r"(?i)(?:id|idx|index|rank|gpu|num)$")
-LOCAL_RANK_NAME = re.compile(r"(?:^|_)local_?rank$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -41,7 +36,7 @@ class Interpretation:
     default_of: Symbol | None = None
 
 
-def read(t: Tracer, grammar: Grammar, argument: Operand) -> Iterator[Interpretation]:
+def read(t: DeviceState, grammar: Grammar, argument: Operand) -> Iterator[Interpretation]:
     for outcome in possibilities(t, argument.value):
         operand = Operand(outcome.value, argument.site)
         is_many = grammar.takes_list or type(outcome.value) is Mapping
@@ -50,12 +45,12 @@ def read(t: Tracer, grammar: Grammar, argument: Operand) -> Iterator[Interpretat
             yield replace(reading, guard=guard, default_of=default_of)
 
 
-def _read_many(t: Tracer, grammar: Grammar, argument: Operand) -> Iterator[Interpretation]:
+def _read_many(t: DeviceState, grammar: Grammar, argument: Operand) -> Iterator[Interpretation]:
     value, single = argument.value, replace(grammar, takes_list=False, takes_int=True)
     if type(value) is Mapping:
         # Only a device map lists devices: a `map_location` dictionary applies to tags that may never occur.
         for key, entry in value.fields.items() if grammar.accepts("auto") else ():
-            yield from read(t, single, Operand(entry, value.sites.get(key, argument.site)))
+            yield from read(t, single, Operand(entry, value.site_of(key) or argument.site))
     elif type(value) is Items:
         is_display = isinstance(argument.site.node, cst.List | cst.Tuple)
         for item in value.known:
@@ -67,7 +62,7 @@ def _read_many(t: Tracer, grammar: Grammar, argument: Operand) -> Iterator[Inter
         yield from _read_one(t, grammar, argument)
 
 
-def _read_one(t: Tracer, grammar: Grammar, argument: Operand) -> Iterator[Interpretation]:
+def _read_one(t: DeviceState, grammar: Grammar, argument: Operand) -> Iterator[Interpretation]:
     value = argument.value
     if type(value) is Device:
         yield Interpretation(kind=value.kind, index=value.index, device=value)
@@ -86,14 +81,14 @@ def _read_one(t: Tracer, grammar: Grammar, argument: Operand) -> Iterator[Interp
 
 
 def _read_unknown(grammar: Grammar, symbol: Symbol, argument: Operand) -> Interpretation:
-    is_number = symbol.form == "int" or symbol.space is not None or LOCAL_RANK_NAME.search(symbol.name) is not None
+    is_number = symbol.form == "int" or symbol.space is not None or guesses.LOCAL_RANK.ends(symbol.name)
     is_digits = symbol.form == "str" and (is_number or symbol.subject.form == "int")
     if is_digits and grammar.is_complete:
         return Interpretation(kind="gpu", index=argument, spelling=argument, rejected_text=UNKNOWN_PART)
     return Interpretation(kind="gpu" if is_number and grammar.takes_int else None, index=argument)
 
 
-def _read_built(t: Tracer, grammar: Grammar, text: Text, argument: Operand) -> Iterator[Interpretation]:
+def _read_built(t: DeviceState, grammar: Grammar, text: Text, argument: Operand) -> Iterator[Interpretation]:
     holes = [part for part in text.parts if not isinstance(part, str)]
     if len(text.parts) == len(holes) == 1 and isinstance(holes[0].value, Symbol):
         yield from read(t, grammar, Operand(strings.converted(holes[0].value, "str"), argument.site))
@@ -127,7 +122,7 @@ def _is_number(value: Value) -> bool:
     if not isinstance(value, Symbol):
         return False
     is_converted = value.form == "str" and value.subject is not value
-    return is_converted or value.form == "int" or value.space is not None or _NUMBER_NAME.search(value.name) is not None
+    return is_converted or value.form == "int" or value.space is not None or guesses.INDEX.ends(value.name)
 
 
 def _read_text(grammar: Grammar, text: str, argument: Operand, index: Operand | None) -> Interpretation:

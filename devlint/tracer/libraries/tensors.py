@@ -4,27 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-import libcst as cst
-
-from devlint.knowledge import Api
-from devlint.syntax.nodes import dotted_name
+from devlint.knowledge import Api, guesses
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import DeviceMix, NumpyConversion
 from devlint.tracer.libraries import devices
 from devlint.tracer.libraries.objects import Device, Move, Tensor
+from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition
-from devlint.tracer.logic.values import Choice, Const, Items, Operand, Symbol, Value, alternatives, for_each, integer_of
+from devlint.tracer.logic.values import (
+    Choice,
+    Const,
+    Items,
+    Operand,
+    Symbol,
+    Value,
+    alternatives,
+    for_each,
+    integer_of,
+    string_of,
+)
 from devlint.tracer.python import operators
 from devlint.tracer.python.arguments import Arguments
+from devlint.tracer.python.hooks import Key
 from devlint.tracer.python.objects import External
 
-if TYPE_CHECKING:
-    from devlint.tracer.tracer import Tracer
 
-
-def as_tensor(t: Tracer, value: Value) -> Tensor | None:
+def as_tensor(t: DeviceState, value: Value) -> Tensor | None:
     if type(value) is Tensor:
         return value
     if type(value) is Symbol and value.is_tensor:
@@ -54,7 +60,15 @@ def derived(tensor: Tensor, *, may_be_scalar: bool = False) -> Tensor:
     )
 
 
-def symbol_attribute(t: Tracer, symbol: Symbol, name: str) -> Value | None:
+def indexed(container: Value, tensor: Tensor, key: Key) -> Tensor:
+    part = derived(tensor, may_be_scalar=not key.keeps_dimension)
+    is_named = key.operand is not None and string_of(key.operand.value) is not None
+    is_unproven = not container.has_shape if type(container) is Symbol else tensor.may_be_number
+    part.may_be_number = is_named or (is_unproven and key.operand is not None)
+    return part
+
+
+def symbol_attribute(t: DeviceState, symbol: Symbol, name: str) -> Value | None:
     if name in t.known.words["tensor-signs"]:
         symbol.has_shape |= name not in ("dtype", "size")  # Networks and graph batches have these too.
         symbol.is_tensor |= symbol.origin is not None and symbol.origin.kind == "input"
@@ -62,7 +76,7 @@ def symbol_attribute(t: Tracer, symbol: Symbol, name: str) -> Value | None:
     return attribute(t, tensor, name) if tensor is not None and name in ("device", "data", "T") else None
 
 
-def attribute(t: Tracer, tensor: Tensor, name: str) -> Value:
+def attribute(t: DeviceState, tensor: Tensor, name: str) -> Value:
     tensor.may_be_number = False
     if name == "device" and tensor.is_certain:
         return tensor.device
@@ -79,9 +93,9 @@ def _is_gpu(device: Value) -> Condition:
     return (device.unseen if type(device) is Device else Symbol()).unassigned("is_cuda").test("is-true")
 
 
-def call_method(t: Tracer, receiver: Operand, name: str, arguments: Arguments) -> Value | None:
+def call_method(t: DeviceState, receiver: Operand, name: str, arguments: Arguments) -> Value | None:
     words = t.known.words
-    if name == "backward" and "torch" in t.importer.libraries:
+    if name == "backward" and "torch" in t.libraries:
         t.reach(["driver"], arguments.site)
     if type(receiver.value) is Symbol:
         symbol_attribute(t, receiver.value, name)
@@ -117,24 +131,24 @@ def _reduced(value: Value) -> Value:
     return derived(value, may_be_scalar=True) if type(value) is Tensor else value
 
 
-def _note_numpy(t: Tracer, tensor: Tensor, arguments: Arguments) -> None:
+def _note_numpy(t: DeviceState, tensor: Tensor, arguments: Arguments) -> None:
     # Other frameworks copy from the GPU by themselves.
-    if arguments.operands or tensor.move is None or "torch" not in t.importer.libraries:
+    if arguments.operands or tensor.move is None or "torch" not in t.libraries:
         return
     for guard, device in alternatives(t.narrow(tensor.device)):
         if type(device) is Device and (device.kind == "gpu" or (device.kind is None and _is_chosen_by_user(t, device))):
             t.record(NumpyConversion(arguments.site, t.now(guard), tensor))
 
 
-def _is_chosen_by_user(t: Tracer, device: Device) -> bool:
+def _is_chosen_by_user(t: DeviceState, device: Device) -> bool:
     """An option or a parameter named for a device, as opposed to one that was read from another tensor."""
     # A class that takes a device may well have methods that are meant only for the CPU.
     choice, sources = device.unseen, ("option",) if t.context.is_synthetic_method else ("option", "parameter")
     is_given = choice.is_setting or (choice.origin is not None and choice.origin.kind in sources)
-    return is_given and "device" in choice.name.lower()
+    return is_given and guesses.DEVICE(choice.name)
 
 
-def call_function(t: Tracer, api: Api, arguments: Arguments, qualified: str) -> Value:
+def call_function(t: DeviceState, api: Api, arguments: Arguments, qualified: str) -> Value:
     words, (package, _, name) = t.known.words, qualified.rpartition(".")
     is_factory = package == "torch" and any(name in words[f"{kind}factories"] for kind in ("", "random-", "cpu-"))
     makes_tensor = is_factory or api.needs_gpu or name in words["keeping"] or name == "as_tensor"
@@ -154,7 +168,7 @@ def call_function(t: Tracer, api: Api, arguments: Arguments, qualified: str) -> 
     return Symbol()
 
 
-def _kept(t: Tracer, value: Value, function: str) -> Value:
+def _kept(t: DeviceState, value: Value, function: str) -> Value:
     tensor = as_tensor(t, value)
     if tensor is None:
         return Tensor(Device(None), may_be_scalar=True)
@@ -165,11 +179,11 @@ def members_of(operand: Operand) -> Sequence[Operand]:
     return operand.value.known if type(operand.value) is Items else [operand]
 
 
-def _made_on_default_device(t: Tracer, name: str, arguments: Arguments) -> Tensor:
+def _made_on_default_device(t: DeviceState, name: str, arguments: Arguments) -> Tensor:
     data = arguments.first
     takes_data = name == "tensor" or name in t.known.words["cpu-factories"]
     # `torch.tensor(other)` stays on the other's device, and `**options` may name one.
-    is_array = bool(arguments.positional) and _starts_with_numpy(arguments.positional[0].site.node)
+    is_array = type(data) is Symbol and data.is_array
     is_copy = name == "tensor" and not isinstance(data, Const | Items) and not is_array
     if "out" in arguments.keywords or arguments.is_open or is_copy:
         return Tensor(Device(None), may_be_scalar=True)
@@ -184,18 +198,14 @@ def _made_on_default_device(t: Tracer, name: str, arguments: Arguments) -> Tenso
     return Tensor(devices.CPU, made_without_device=arguments.site, is_random=is_random, may_be_scalar=may_be_scalar)
 
 
-def _starts_with_numpy(node: cst.CSTNode) -> bool:
-    return type(node) is cst.Call and dotted_name(node.func).startswith(("np.", "numpy."))
-
-
-def parameter(t: Tracer, api: Api, arguments: Arguments) -> Value:
+def parameter(t: DeviceState, api: Api, arguments: Arguments) -> Value:
     data, trains = as_tensor(t, arguments.first), arguments.value(1, "requires_grad")
     is_frozen = type(trains) is Const and not trains.value
     made = data.made_without_device if data is not None and not is_frozen else None
     return Tensor(data.device if data else Device(None), made_without_device=made, is_parameter=True)
 
 
-def combine(t: Tracer, operands: Sequence[Operand], site: Site) -> Value | None:
+def combine(t: DeviceState, operands: Sequence[Operand], site: Site) -> Value | None:
     """The result of an operation on these, if any is a tensor."""
     sides = []
     for operand in operands:
@@ -220,12 +230,12 @@ def combine(t: Tracer, operands: Sequence[Operand], site: Site) -> Value | None:
     return for_each(partner[0].value, lambda value: _kept(t, value, ""))
 
 
-def _leaves_cpu(t: Tracer, tensor: Tensor) -> bool:
+def _leaves_cpu(t: DeviceState, tensor: Tensor) -> bool:
     placed = (device for _, device in alternatives(tensor.device))
     return any(device is t.network_device or (type(device) is Device and device.kind == "gpu") for device in placed)
 
 
-def _combined_on_cpu(t: Tracer, sides: list[tuple[Operand, list[Tensor]]], has_unknown: bool) -> Value:
+def _combined_on_cpu(t: DeviceState, sides: list[tuple[Operand, list[Tensor]]], has_unknown: bool) -> Value:
     shaped = [operand for operand, found in sides if not any(tensor.may_be_scalar for tensor in found)]
     elsewhere = [operand for operand, found in sides if any(tensor.device is not devices.CPU for tensor in found)]
     if elsewhere or shaped:

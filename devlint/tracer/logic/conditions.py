@@ -1,16 +1,31 @@
-"""What must be true for a line to run, as formulas over unknown values."""
+"""What must be true for a line to run, as formulas over unknown values.
+
+A *test* asks one thing of one unknown value, its *subject*. A *junction* is an `and` or an `or` of conditions.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Literal
-
-if TYPE_CHECKING:
-    from devlint.tracer.logic.values import Symbol
+from typing import Literal
 
 Relation = Literal["is-true", "equals", "is-below"]
-_LONGEST_PATH = 60
-_NOTHING: frozenset[Symbol] = frozenset()
+
+
+class Subject:
+    """What conditions need to know of an unknown value."""
+
+    name: str
+    minimum: int | None = None
+    abbreviates: Condition | None = None
+    """The long condition for which its truth stands."""
+
+    @property
+    def inputs(self) -> frozenset[Subject]:
+        """Of itself and what it was computed from, the values that matter to devices."""
+        raise NotImplementedError
+
+
+_NOTHING: frozenset[Subject] = frozenset()
 
 
 class Condition:
@@ -18,7 +33,7 @@ class Condition:
 
     __slots__ = ("_negation", "about", "size")
     _negation: Condition | None
-    about: frozenset[Symbol]
+    about: frozenset[Subject]
     """The values that matter to devices on which its outcome depends."""
     size: int
 
@@ -44,7 +59,7 @@ class Test(Condition):
 
     __slots__ = ("holds", "operand", "relation", "subject")
 
-    def __init__(self, subject: Symbol, relation: Relation, operand: object, holds: bool = True) -> None:
+    def __init__(self, subject: Subject, relation: Relation, operand: object, holds: bool = True) -> None:
         self.subject = subject
         self.relation = relation
         self.operand = operand
@@ -134,11 +149,10 @@ class PathCondition:
         self.conditions: tuple[Condition, ...] = ()
         self.is_feasible: bool | None = None  # The solver's note.
         self._known: set[Condition] = set()
-        self._values: dict[Symbol, object] = {}
+        self._values: dict[Subject, object] = {}
 
     def assuming(self, condition: Condition) -> PathCondition:
-        longest = _LONGEST_PATH * (2 if condition.about else 1)
-        if condition is ALWAYS or condition in self._known or len(self.conditions) > longest:
+        if condition is ALWAYS or condition in self._known:
             return self
         parts = condition.parts if type(condition) is Junction and condition.needs_all else (condition,)
         path = PathCondition()

@@ -5,10 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from functools import cache
 
-from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition, Junction, PathCondition, Test, all_of, any_of
-from devlint.tracer.logic.values import Symbol
+from devlint.tracer.logic.conditions import (
+    ALWAYS,
+    NEVER,
+    Condition,
+    Junction,
+    PathCondition,
+    Subject,
+    Test,
+    all_of,
+    any_of,
+)
 
-_MOST_GUESSES = 60
+_MOST_GUESSES = 60  # That turn out wrong, in one search.
 _MOST_EXPANSIONS = 12
 
 
@@ -21,7 +30,7 @@ def is_feasible(path: PathCondition) -> bool:
 def satisfiable_in_full(given: Iterable[Condition], *, if_unsure: bool) -> bool:
     """With abbreviations written out. That is slow, so it is asked only of findings."""
     conditions = list(given)
-    seen: set[Symbol] = set()
+    seen: set[Subject] = set()
     for condition in conditions:
         for test in condition.tests():
             full = test.subject.abbreviates
@@ -37,7 +46,7 @@ def satisfiable(conditions: Iterable[Condition]) -> bool:
     return _search(list(conditions), {}, [_MOST_GUESSES])
 
 
-def possible_with(conditions: Iterable[Condition], subject: Symbol, value: object) -> bool:
+def possible_with(conditions: Iterable[Condition], subject: Subject, value: object) -> bool:
     """Can conditions that are satisfiable hold with this value? A test of it that cannot be followed says no."""
 
     @_through_abbreviations
@@ -98,7 +107,7 @@ def _settled(condition: Condition, outcome: Callable[[Test], bool | None]) -> Co
     return all_of(parts) if condition.needs_all else any_of(parts)
 
 
-def _search(pending: list[Condition], chosen: dict[Symbol, tuple[Test, ...]], guesses: list[int]) -> bool:
+def _search(pending: list[Condition], chosen: dict[Subject, tuple[Test, ...]], guesses: list[int]) -> bool:
     choices: list[Junction] = []
     while pending:
         condition = pending.pop()
@@ -124,9 +133,9 @@ def _search(pending: list[Condition], chosen: dict[Symbol, tuple[Test, ...]], gu
     smallest = remaining.pop()
     options = smallest.parts if isinstance(smallest, Junction) and not smallest.needs_all else (smallest,)
     for option in options:
-        guesses[0] -= 1
         if guesses[0] > 0 and _search([*remaining, option], dict(chosen), guesses):
             return True
+        guesses[0] -= 1
     return False
 
 

@@ -1,25 +1,27 @@
-"""What an expression can evaluate to: constants, unknowns with a history, strings, lists and choices among them."""
+"""What an expression can evaluate to.
+
+A *symbol* is an unknown value that keeps its history: where it came from, what it counts, and which list of GPU IDs it
+was cut from. A *choice* is one of several *alternatives*, each with a *guard*: the condition under which it is the one.
+An *operand* is a value with the expression that gave it. A *default* is a constant that a caller or a user can replace.
+To *widen* a value is to forget details that would cost too much to keep; what is unknown causes no finding.
+"""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import lru_cache
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition, Relation, Test, all_of, any_of
-
-if TYPE_CHECKING:
-    from devlint.syntax.sites import Site
+from devlint.knowledge import guesses
+from devlint.syntax.sites import Site
+from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition, Relation, Subject, Test, all_of, any_of
 
 Form = Literal["int", "str", "list"]
 OriginKind = Literal["option", "variable", "mask", "call", "parameter", "input", "checkpoint", "gpu-table", "loader"]
-_MOST_ALTERNATIVES = 12
+_MOST_ALTERNATIVES = 16
 _LARGEST_GUARD = 24
-_CONFIGURATION_NAME = re.compile(r"(?i)args?|opts?|options|cfg|config|conf|h?params|flags")
-_DEVICE_NAME = re.compile(r"cuda|gpu|cpu|device|rank|dist|ddp|parallel|world", re.IGNORECASE)
 
 
 class Space(Enum):
@@ -58,6 +60,9 @@ class Origin:
 class Value:
     __slots__ = ()
 
+    def as_default(self) -> Value:
+        return self
+
 
 class Operand(NamedTuple):
     """A value and the expression that gave it."""
@@ -79,6 +84,9 @@ class Const(Value):
     def converted(self, value: object) -> Const:
         return Const(value, self.site, self.is_default)
 
+    def as_default(self) -> Value:
+        return Const(self.value, self.site, is_default=True)
+
 
 NONE = Const(None)
 
@@ -86,37 +94,54 @@ NONE = Const(None)
 class Holder(Value):
     """A value with attributes or entries that a program can change. Changes go through the store."""
 
-    born = 0  # On the store's clock. What is born inside a branch needs no undoing.
+    born = 0  # On the store's clock.
+    can_escape = True  # A function can return it, which is not so of its local variables.
 
-    def __init__(self) -> None:
+    def __init__(self, born: int = 0) -> None:
         self.fields: dict[Hashable, Value] = {}
+        self.born = born
+
+    def copy(self) -> Holder:
+        twin = Holder(self.born)
+        twin.fields = dict(self.fields)
+        return twin
 
     def unassigned(self, key: Hashable) -> Value | None:
         """What reading this field gives on a path that never assigned it."""
         return None
 
 
-class Symbol(Holder):
+class Symbol(Holder, Subject):
     """An unknown value. Interpretation the same attribute or making the same test of it twice gives the same object."""
 
     origin: Origin | None = None
     space: Space | None = None
     form: Form | None = None
     default: Value | None = None
-    minimum: int | None = None
-    depends: frozenset[Symbol] = frozenset()
-    abbreviates: Condition | None = None
+    """For an option or a parameter: what it is when nothing is passed."""
+    depends: frozenset[Subject] = frozenset()
+    """Of what it was computed from, the values that matter to devices."""
     is_setting = False
-    """A member of a configuration object."""
+    """It is a member of a configuration object."""
     is_tensor = False
+    is_array = False
+    """NumPy made it."""
     has_shape = False
+    """It is used as only a tensor or an array can be."""
+    counts: Space | None = None
+    """For a count: what the numbers below it are, such as those of `range(count)` and `rank % count`."""
     counts_from_zero = False
-    # For GPU IDs, which keep their identity through splitting, joining, indexing and conversion:
+    # GPU IDs keep their identity through splitting, joining, indexing and conversion.
     whole: Symbol | None = None
+    """The value that it is a part or another form of."""
     picks: tuple[int, ...] = ()
+    """The positions at which it was taken from that: `(1,)` for `ids.split(",")[1]`."""
     is_entry = False
+    """It is one item of a list."""
     is_reordered = False
     is_joined = False
+    is_number_in_device = False
+    """It is the `2` of a string such as "cuda:2"."""
     entry_form: Form | None = None
     _converted_from: Symbol | None = None
 
@@ -132,8 +157,7 @@ class Symbol(Holder):
         return self._converted_from or self
 
     @property
-    def inputs(self) -> frozenset[Symbol]:
-        """Of itself and what it was computed from, the values that matter to devices."""
+    def inputs(self) -> frozenset[Subject]:
         if self.depends:
             return self.depends
         is_known = self.origin is not None and self.origin.kind not in ("parameter", "input", "loader", "checkpoint")
@@ -162,12 +186,12 @@ class Symbol(Holder):
     def unassigned(self, key: Hashable) -> Symbol:
         if key not in self.derived:
             member = self.derived[key] = Symbol(key if isinstance(key, str) else "")
-            member.is_setting = _CONFIGURATION_NAME.fullmatch(self.name) is not None
+            member.is_setting = guesses.CONFIGURATION.is_whole(self.name)
             if self.origin is not None and self.origin.kind == "checkpoint":
                 member.origin = self.origin
             elif key in ("type", "index"):
                 member.depends = self.inputs
-                member.space = Space.LOGICAL if key == "index" and "device" in self.name else None
+                member.space = Space.LOGICAL if key == "index" and guesses.DEVICE(self.name) else None
         return self.derived[key]
 
     def computed(self, how: Hashable, *others: Value) -> Symbol:
@@ -213,6 +237,13 @@ class Symbol(Holder):
             twin.is_entry = True
         return self.derived["entry", position, form]
 
+    def number_in_device(self) -> Symbol:
+        """What is left of a device string without its "cuda:"."""
+        if "number in device" not in self.derived:
+            twin = self.derived["number in device"] = self._same_ids("str")
+            twin.is_number_in_device = True
+        return self.derived["number in device"]
+
     def shares_ids_with(self, other: Symbol) -> bool:
         common = min(len(self.picks), len(other.picks))
         return (self.whole or self) is (other.whole or other) and self.picks[:common] == other.picks[:common]
@@ -221,7 +252,7 @@ class Symbol(Holder):
         twin = Symbol(self.name)
         twin.origin, twin.space, twin.form, twin.whole = self.origin, self.space, form, self.whole or self
         twin.picks, twin.is_entry, twin.is_reordered = self.picks, self.is_entry, self.is_reordered
-        twin.depends = self.inputs
+        twin.depends, twin.is_number_in_device = self.inputs, self.is_number_in_device
         return twin
 
 
@@ -245,17 +276,65 @@ class Text(Value):
 
 
 class Items(Value):
-    """A list, tuple or set. Unless `is_exact`, `known` holds samples: there may be any number of each."""
+    """A list, tuple or set as it is at one moment.
 
-    __slots__ = ("attribute", "is_exact", "known", "length")
+    Unless `is_exact`, `known` holds samples: there may be any number of each.
+    A list that has been changed has a *cell*, which all its moments share, and which holds the latest one.
+    """
+
+    CONTENTS = "contents"
+    __slots__ = ("_cell", "born", "is_exact", "is_tuple", "is_view", "known", "length", "stored_at")
 
     def __init__(
-        self, known: Sequence[Operand], is_exact: bool, length: Value | None = None, attribute: Site | None = None
+        self,
+        known: Sequence[Operand],
+        is_exact: bool,
+        length: Value | None = None,
+        *,
+        is_tuple: bool = False,
+        born: int = 0,
     ) -> None:
         self.known = known
         self.is_exact = is_exact
         self.length = length
-        self.attribute = attribute  # The assignment that made it an attribute of a network.
+        self.is_tuple = is_tuple
+        self.born = born
+        self.is_view = False  # Of a dictionary.
+        self.stored_at: Site | None = None  # The assignment that made it an attribute, if a model asked to be told.
+        self._cell: _Cell | None = None
+
+    @property
+    def cell(self) -> _Cell:
+        if self._cell is None:
+            self._cell = _Cell(self)
+        return self._cell
+
+    def successor(self, known: Sequence[Operand], is_exact: bool) -> Items:
+        later = Items(known, is_exact, is_tuple=self.is_tuple, born=self.born)
+        later.stored_at, later._cell = self.stored_at, self.cell
+        return later
+
+    def as_default(self) -> Value:
+        known = [item._replace(value=item.value.as_default()) for item in self.known]
+        return Items(known, self.is_exact, is_tuple=self.is_tuple, born=self.born)
+
+
+class _Cell(Holder):
+    def __init__(self, original: Items) -> None:
+        super().__init__(original.born)
+        self._original = original
+
+    def unassigned(self, key: Hashable) -> Value:
+        return self._original
+
+
+def latest(value: Value) -> Value:
+    """A list as it is now, whichever name it has been changed through."""
+    if type(value) is Items and (cell := value._cell) is not None:
+        return cell.fields.get(Items.CONTENTS) or cell.unassigned(Items.CONTENTS)
+    if type(value) is Choice and any(type(option) is Items and option._cell for _, option in value.options):
+        return for_each(value, latest)
+    return value
 
 
 class Choice(Value):
@@ -265,6 +344,9 @@ class Choice(Value):
 
     def __init__(self, options: Sequence[tuple[Condition, Value]]) -> None:
         self.options = options
+
+    def as_default(self) -> Value:
+        return for_each(self, lambda option: option.as_default())
 
 
 def alternatives(value: Value) -> Sequence[tuple[Condition, Value]]:
@@ -337,7 +419,7 @@ def depending_on(values: Iterable[Value], name: str = "") -> Symbol:
 
 @lru_cache(maxsize=8192)
 def _names_device(name: str) -> bool:
-    return _DEVICE_NAME.search(name) is not None
+    return guesses.DEVICE_RELATED(name)
 
 
 def constant(value: Value) -> Const | None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from devlint.syntax.sites import Site
-from devlint.tracer.logic.values import Operand, Symbol, Value
+from devlint.tracer.logic.values import Items, Operand, Symbol, Value
+from devlint.tracer.python.objects import Mapping
 
 
 @dataclass
@@ -18,6 +19,8 @@ class Arguments:
     is_open: bool = False
     is_discarded: bool = False
     """The call is a statement: its result is dropped."""
+    is_indirect: bool = False
+    """A library makes the call, so the code at `site` does not have its shape."""
 
     def get(self, position: int | None, *keywords: str) -> Operand | None:
         if position is not None and 0 <= position < len(self.positional):
@@ -42,6 +45,29 @@ class Arguments:
 
     def preceded_by(self, value: Value) -> Arguments:
         return Arguments(self.site, [Operand(value, self.site), *self.positional], self.keywords, self.is_open)
+
+    def add_keywords(self, unpacked: Operand) -> None:
+        mapping = unpacked.value
+        if isinstance(mapping, Mapping):
+            entries = mapping.fields.items()
+            self.keywords |= {key: Operand(item, unpacked.site) for key, item in entries if isinstance(key, str)}
+        self.is_open |= not isinstance(mapping, Mapping) or mapping.is_open
+
+    def after_first(self) -> Arguments:
+        """What `submit(function, ...)` passes to the function."""
+        return Arguments(self.site, self.positional[1:], self.keywords, self.is_open, is_indirect=True)
+
+
+def unpacked(site: Site, given: Value | None, *leading: Value, keywords: Value | None = None) -> Arguments:
+    """The arguments of `function(*leading, *given, **keywords)`, where a library makes that call."""
+    arguments = Arguments(site, [Operand(value, site) for value in leading], is_indirect=True)
+    if type(given) is Items and given.is_exact:
+        arguments.positional += given.known
+    else:
+        arguments.is_open = given is not None
+    if keywords is not None:
+        arguments.add_keywords(Operand(keywords, site))
+    return arguments
 
 
 @dataclass(eq=False)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from functools import partial
 
-from devlint.tracer.libraries.objects import Device, Namespace, Tensor, Wrapper
 from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition, any_of
 from devlint.tracer.logic.values import (
     NONE,
@@ -13,7 +12,6 @@ from devlint.tracer.logic.values import (
     Holder,
     Items,
     Operand,
-    Space,
     Symbol,
     Text,
     Value,
@@ -23,18 +21,15 @@ from devlint.tracer.logic.values import (
     integer_of,
     string_of,
 )
-from devlint.tracer.python import members, operators, sequences, strings
+from devlint.tracer.python import mappings, members, operators, sequences, strings
 from devlint.tracer.python.arguments import Arguments
-from devlint.tracer.python.objects import Class, External, Instance, Mapping, Super
-
-if TYPE_CHECKING:
-    from devlint.tracer.tracer import Tracer
+from devlint.tracer.python.objects import Class, External, Instance, Mapping, Namespace, Super
+from devlint.tracer.python.state import State
 
 _LONGEST_RANGE = 8
-_PLAIN_TYPES = {"int", "str", "float", "bool", "list", "tuple", "dict", "set"}
 
 
-def call(t: Tracer, name: str, arguments: Arguments) -> Value:
+def call(t: State, name: str, arguments: Arguments) -> Value:
     model = _MODELS.get(name)
     if model is None or (not arguments.positional and name not in ("super", "dict", "list")):
         return depending_on(arguments.values, name if name in ("all", "any") else "")
@@ -45,13 +40,19 @@ def _samples(value: Value, arguments: Arguments, length: Value | None = None) ->
     return Items([Operand(value, arguments.site)], is_exact=False, length=length)
 
 
-def _list(t: Tracer, arguments: Arguments) -> Value:
-    if not arguments.positional:
-        return Items([], is_exact=True)
-    return for_each(arguments.first, lambda value: value if isinstance(value, Items | Symbol) else Symbol())
+def _list(t: State, arguments: Arguments, *, is_tuple: bool = False) -> Value:
+    def copy_of(value: Value) -> Value:
+        items = sequences.as_items(value)
+        if type(items) is Items:
+            return sequences.copied(t, items, is_tuple=is_tuple)
+        return items if isinstance(items, Symbol) else Symbol()
+
+    return (
+        for_each(arguments.first, copy_of) if arguments.positional else Items([], is_exact=True, born=t.store.birth())
+    )
 
 
-def _range(t: Tracer, arguments: Arguments) -> Value:
+def _range(t: State, arguments: Arguments) -> Value:
     bounds = [integer_of(value) for value in arguments.values]
     stop = arguments.positional[min(len(arguments.positional) - 1, 1)].value
     if len(bounds) <= 2 and None not in bounds:
@@ -63,50 +64,56 @@ def _range(t: Tracer, arguments: Arguments) -> Value:
             )
     counter = depending_on(arguments.values)
     counter.form, counter.counts_from_zero = "int", len(bounds) == 1 or bounds[0] == 0
-    if stop is t.gpu_count:
-        counter.space = Space.LOGICAL
+    counter.space = stop.counts if isinstance(stop, Symbol) else None
     return _samples(counter, arguments, stop if len(bounds) == 1 else None)
 
 
-def _enumerate(t: Tracer, arguments: Arguments) -> Value:
+def _enumerate(t: State, arguments: Arguments) -> Value:
     pair = [Operand(value, arguments.site) for value in (Symbol(), sequences.element(t, arguments.first))]
-    return _samples(Items(pair, is_exact=True), arguments, sequences.length(t, arguments.first))
+    return _samples(Items(pair, is_exact=True, is_tuple=True), arguments, sequences.length(t, arguments.first))
 
 
-def _zip(t: Tracer, arguments: Arguments) -> Value:
+def _zip(t: State, arguments: Arguments) -> Value:
+    columns = [
+        value.known
+        for value in arguments.values
+        if type(value) is Items and value.is_exact and sequences.is_constant(value)
+    ]
+    if len(columns) == len(arguments.values) and not arguments.is_open:
+        rows = (Items(row, is_exact=True, is_tuple=True) for row in zip(*columns, strict=False))
+        return Items([Operand(row, arguments.site) for row in rows], is_exact=True)
     row = [Operand(sequences.element(t, operand.value), operand.site) for operand in arguments.positional]
-    return _samples(Items(row, is_exact=not arguments.is_open), arguments)
+    return _samples(Items(row, is_exact=not arguments.is_open, is_tuple=True), arguments)
 
 
-def _map(t: Tracer, arguments: Arguments) -> Value:
+def _map(t: State, arguments: Arguments) -> Value:
     if len(arguments.positional) != 2:
         return Symbol()
     function, items = arguments.first, arguments.positional[1]
 
     def apply(value: Value) -> Operand:
-        return Operand(t.call(function, Arguments(arguments.site, [Operand(value, items.site)])), items.site)
+        return Operand(
+            t.call(function, Arguments(arguments.site, [Operand(value, items.site)], is_indirect=True)), items.site
+        )
 
     if type(items.value) is Items and items.value.is_exact and sequences.is_constant(items.value):
         return Items([apply(item.value) for item in items.value.known], is_exact=True)
     return Items([apply(sequences.element(t, items.value))], False, sequences.length(t, items.value))
 
 
-def _isinstance(t: Tracer, arguments: Arguments) -> Value:
-    wanted = arguments.value(1) or Symbol()
+def is_instance(t: State, value: Value, wanted: Value) -> Condition:
     classes = [item.value for item in wanted.known] if type(wanted) is Items else [wanted]
-    return operators.as_value(
-        operators.holds_for(arguments.first, lambda value: any_of(_is_instance(value, of) for of in classes))
-    )
+    return operators.holds_for(value, lambda option: any_of(_is_instance(t, option, of) for of in classes))
 
 
-def _is_instance(value: Value, of: Value) -> Condition:
+def _is_instance(t: State, value: Value, of: Value) -> Condition:
     name = of.name if isinstance(of, External | Class) else ""
-    if type(value) is Wrapper and (name.endswith(("DataParallel", "DDP")) or name == "Module"):
-        return ALWAYS if name in (value.name, "Module") or not name.startswith(("Data", "Distributed")) else NEVER
+    if (modelled := t.hooks.is_instance(value, name)) is not None:
+        return modelled
     if isinstance(value, Instance) and value.of is not None and of in value.of.ancestry:
         return ALWAYS
     actual = _type_names(value)
-    if actual is not None and (name in _PLAIN_TYPES or name in ("device", "Tensor")):
+    if actual is not None and name in t.known.words["distinct-types"]:
         return ALWAYS if name in actual else NEVER
     if isinstance(value, Symbol):
         return value.computed(("isinstance", name)).test("is-true")
@@ -116,28 +123,27 @@ def _is_instance(value: Value, of: Value) -> Condition:
 def _type_names(value: Value) -> tuple[str, ...] | None:
     if type(value) is Const:
         return tuple(kind.__name__ for kind in type(value.value).__mro__)
-    if type(value) is Tensor and not value.is_certain:
-        return None
-    names = {Text: ("str",), Device: ("device",), Tensor: ("Tensor",), Mapping: ("dict",), Items: ("list", "tuple")}
-    return names.get(type(value))
+    if isinstance(value, Mapping):
+        return ("dict",)
+    return {Text: ("str",), Items: ("list", "tuple", "set")}.get(type(value))
 
 
-def _type(t: Tracer, arguments: Arguments) -> Value:
+def _type(t: State, arguments: Arguments) -> Value:
     def type_of(value: Value) -> Value:
-        if type(value) is Wrapper:
-            return t.importer.external(f"torch.nn.{'' if value.name == 'DataParallel' else 'parallel.'}{value.name}")
+        if isinstance(value, Instance) and (of := value.of or value.library_class) is not None:
+            return of
         if type(value) is Const:
-            return t.importer.external(f"builtins.{type(value.value).__name__}")
+            return t.modules.external(f"builtins.{type(value.value).__name__}")
         return depending_on([value])
 
     return for_each(arguments.first, type_of)
 
 
-def _hasattr(t: Tracer, arguments: Arguments) -> Value:
+def _hasattr(t: State, arguments: Arguments) -> Value:
     name = string_of(arguments.value(1))
 
     def has(value: Value) -> Condition:
-        if type(value) is Wrapper and name == "module":
+        if isinstance(value, Instance) and value.library_class is not None and name in value.fields:
             return ALWAYS
         unseen = value.unseen if isinstance(value, Instance) else value if isinstance(value, Symbol) else Symbol()
         return unseen.unassigned(f"has {name}").test("is-true")
@@ -145,52 +151,60 @@ def _hasattr(t: Tracer, arguments: Arguments) -> Value:
     return operators.as_value(operators.holds_for(arguments.first, has))
 
 
-def _getattr(t: Tracer, arguments: Arguments) -> Value:
+def _getattr(t: State, arguments: Arguments) -> Value:
     name = string_of(arguments.value(1))
     return Symbol() if name is None else members.attribute(t, arguments.first, name)
 
 
-def _setattr(t: Tracer, arguments: Arguments) -> Value:
+def _setattr(t: State, arguments: Arguments) -> Value:
     name, value = string_of(arguments.value(1)), arguments.value(2) or Symbol()
     for _, owner in alternatives(arguments.first):
         members.set_attribute(t, owner, name or "", value, arguments.site)
         if name is None and isinstance(owner, Holder):
-            members.forget_constants(t, owner)
+            mappings.forget_constants(t, owner)
     return NONE
 
 
-def _dict(t: Tracer, arguments: Arguments) -> Value:
-    mapping = Mapping(t.store.now())
-    sequences.update(t, mapping, arguments)
+def _dict(t: State, arguments: Arguments) -> Value:
+    mapping = mappings.merged(t, arguments.positional[0]) if arguments.positional else Mapping(t.store.birth())
+    mappings.update_from(t, mapping, Arguments(arguments.site, keywords=arguments.keywords, is_open=arguments.is_open))
     return mapping
 
 
-def _super(t: Tracer, arguments: Arguments) -> Value:
+def _vars(t: State, arguments: Arguments) -> Value:
+    owner = arguments.first
+    return mappings.attributes_of(t, owner, arguments.site) if isinstance(owner, Instance | Namespace) else Symbol()
+
+
+def _super(t: State, arguments: Arguments) -> Value:
     function, receiver = t.frame.function, t.frame.receiver
     return Super(function.owner, receiver) if function and function.owner and receiver else Symbol()
 
 
-def _eval(t: Tracer, arguments: Arguments) -> Value:
+def _eval(t: State, arguments: Arguments) -> Value:
     """`eval("0,1")` is a way to split a list of IDs."""
     text = arguments.first
     return text.reshaped("list") if isinstance(text, Symbol) and text.form == "str" else Symbol()
 
 
-_MODELS: dict[str, Callable[[Tracer, Arguments], Value]] = {
+_MODELS: dict[str, Callable[[State, Arguments], Value]] = {
     "int": lambda t, arguments: for_each(arguments.first, strings.as_integer),
     "str": lambda t, arguments: for_each(arguments.first, lambda value: strings.as_string(value, arguments.site)),
     "bool": lambda t, arguments: operators.as_value(operators.truth(t, arguments.positional[0])),
     "len": lambda t, arguments: for_each(arguments.first, lambda value: sequences.length(t, value)),
     "next": lambda t, arguments: sequences.element(t, arguments.first) if len(arguments.values) == 1 else Symbol(),
-    "vars": lambda t, arguments: arguments.first if type(arguments.first) is Namespace else Symbol(),
+    "vars": _vars,
     "filter": lambda t, arguments: for_each(arguments.value(1) or Symbol(), sequences.reordered),
     **dict.fromkeys(("sorted", "reversed", "set"), lambda t, arguments: for_each(arguments.first, sequences.reordered)),
-    **dict.fromkeys(("list", "tuple", "iter"), _list),
+    **dict.fromkeys(("list", "iter"), _list),
+    "tuple": partial(_list, is_tuple=True),
     "range": _range,
     "enumerate": _enumerate,
     "zip": _zip,
     "map": _map,
-    "isinstance": _isinstance,
+    "isinstance": lambda t, arguments: operators.as_value(
+        is_instance(t, arguments.first, arguments.value(1) or Symbol())
+    ),
     "type": _type,
     "hasattr": _hasattr,
     "getattr": _getattr,

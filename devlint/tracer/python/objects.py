@@ -1,21 +1,37 @@
-"""The objects of a traced program: modules, functions, classes and instances, then devices, tensors and networks."""
+"""The objects of a traced program: modules, functions, classes, instances and dictionaries."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Mapping as Entries
+from copy import copy
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
-from devlint.tracer.logic.values import Holder, Symbol, Value
+from devlint.syntax.parsing import Definition, Tree
+from devlint.syntax.sites import Site
+from devlint.tracer.logic.conditions import ALWAYS, Condition, any_of
+from devlint.tracer.logic.values import (
+    NONE,
+    Const,
+    Holder,
+    Items,
+    Operand,
+    Symbol,
+    Value,
+    alternatives,
+    choose,
+)
 
-if TYPE_CHECKING:
-    from devlint.syntax.parsing import Definition, Tree
-    from devlint.syntax.sites import Site
-    from devlint.tracer.facts import Moment
+ANY_KEY = ("any",)
+"""Where a dictionary holds what was put under an unknown key."""
+_LONGEST_VIEW = 64
 
 
 class Scope(Holder):
     """The variables of a function call, a class body or a comprehension."""
+
+    can_escape = False
 
     def __init__(self, outer: Scope | None, born: int) -> None:
         self.fields = {}
@@ -27,11 +43,9 @@ class Scope(Holder):
 class Module(Scope):
     """A module of the project."""
 
-    def __init__(self, tree: Tree, born: int, imported_at: Moment | None = None) -> None:
+    def __init__(self, tree: Tree, born: int) -> None:
         super().__init__(None, born)
-        self.imported_at = imported_at
         self.tree = tree
-        self.is_passive = False  # Its top-level code does nothing that another module could notice.
         self.star_imports: list[Value] = []
         self.unbound = Symbol()
 
@@ -67,6 +81,9 @@ class Function(Value):
     closure: Scope
     owner: Class | None = None
 
+    def is_decorated_with(self, *names: str) -> bool:
+        return any(decorator.rpartition(".")[2] in names for decorator in self.definition.header.decorators)
+
 
 @dataclass(eq=False)
 class Method(Value):
@@ -99,6 +116,15 @@ class Class(Scope):
             self._ancestry = [self, *reversed(dict.fromkeys(reversed(inherited)))]
         return self._ancestry
 
+    def inherits(self, qualified: str) -> bool:
+        return any(type(base) is External and base.qualified == qualified for base in self.ancestry)
+
+    @property
+    def field_names(self) -> list[str]:
+        """Those of a data class or a named tuple, in order."""
+        classes = (base for base in reversed(self.ancestry) if isinstance(base, Class))
+        return list(dict.fromkeys(name for base in classes for name in base.annotated))
+
     def lookup(self, name: Hashable, after: Class | None = None) -> Value | None:
         if after is None and name in self.fields:
             return self.fields[name]
@@ -112,8 +138,18 @@ class Class(Scope):
         return (value for value in self.fields.values() if isinstance(value, Function))
 
 
+@dataclass(eq=False)
+class Field(Value):
+    """`dataclasses.field(...)` and its like."""
+
+    default: Value | None
+    factory: Value | None
+
+
 class Instance(Holder):
     """An object of a project class, or of a library class that the tracer models."""
+
+    library_class: External | None = None
 
     def __init__(self, of: Class | None, born: int) -> None:
         self.fields = {}
@@ -122,19 +158,82 @@ class Instance(Holder):
         self.unseen = Symbol()
 
     def unassigned(self, key: Hashable) -> Value | None:
-        return self.of.lookup(key) if self.of else None
+        inherited = self.of.lookup(key) if self.of else None
+        return inherited.default or self.unseen.unassigned(key) if type(inherited) is Field else inherited
+
+
+class Namespace(Symbol):
+    """Parsed options."""
+
+
+class Absent(Symbol):
+    """What a dictionary holds under a key on the paths that did not put it there."""
+
+
+def presence(value: Value) -> tuple[Condition, Value]:
+    """When a dictionary's entry is there, and what it is then."""
+    options = [option for option in alternatives(value) if type(option[1]) is not Absent]
+    if len(options) == len(alternatives(value)):
+        return ALWAYS, value
+    return any_of(guard for guard, _ in options), choose(options) if options else Symbol()
 
 
 class Mapping(Holder):
-    """A dictionary. If `is_open`, it has entries that the tracer did not see."""
+    """A dictionary. Its fields are its entries, and `notes` holds what else can change about it."""
 
-    def __init__(self, born: int, is_open: bool = False) -> None:
-        self.fields = {}
+    IS_OPEN = ("is open",)
+    STORED_AT = ("stored at",)
+
+    def __init__(self, born: int, entries: Entries[Any, Operand] | None = None, *, is_open: bool = False) -> None:
         self.born = born
-        self.is_open = is_open
-        self.sites: dict[Hashable, Site] = {}
+        self.fields = {key: entry.value for key, entry in (entries or {}).items()}
+        self.notes = Holder(born)
+        self.notes.fields = {key: Const(entry.site) for key, entry in (entries or {}).items()}
+        if is_open:
+            self.notes.fields[self.IS_OPEN] = NONE
         self.unseen = Symbol()
-        self.attribute: Site | None = None
+        self.owner: Holder | None = None  # The object whose attributes these are.
+
+    @property
+    def is_open(self) -> bool:
+        """It has entries that the tracer did not see."""
+        return self.IS_OPEN in self.notes.fields
+
+    @property
+    def stored_at(self) -> Site | None:
+        """The assignment that made it an attribute, if a model asked to be told."""
+        return self.site_of(self.STORED_AT)
+
+    def site_of(self, key: Hashable) -> Site | None:
+        """The expression that gave an entry its value."""
+        return noted_site(self.notes, key)
 
     def unassigned(self, key: Hashable) -> Value | None:
-        return self.unseen.unassigned(key) if self.is_open else None
+        return self.unseen.unassigned(key) if self.is_open else Absent()
+
+    def copy_as_of(self, born: int) -> Mapping:
+        twin = copy(self)
+        twin.born, twin.fields, twin.notes, twin.owner = born, dict(self.fields), self.notes.copy(), None
+        twin.notes.born = born
+        twin.notes.fields.pop(self.STORED_AT, None)
+        return twin
+
+    def view(self, kind: str) -> Items:
+        """Its "keys", "values" or "items". An entry that is there on some paths only is `Absent` on the others."""
+        rows = []
+        for key, held in list(self.fields.items())[:_LONGEST_VIEW]:
+            (is_there, value), site = presence(held), self.site_of(key)
+            if site is not None and type(held) is not Absent:
+                name = Symbol() if key is ANY_KEY else Const(key)
+                pair = Items([Operand(name, site), Operand(value, site)], is_exact=True, is_tuple=True)
+                row = {"keys": name, "values": value, "items": pair}[kind]
+                rows.append(Operand(choose([(is_there, row), (is_there.negation, Absent())]), site))
+        view = Items(rows, is_exact=not self.is_open and len(self.fields) <= _LONGEST_VIEW)
+        view.is_view = True
+        return view
+
+
+def noted_site(holder: Holder, key: Hashable) -> Site | None:
+    """A site that was stored as a constant. If branches stored several, it is the first."""
+    note = alternatives(holder.fields.get(key, NONE))[0][1]
+    return note.value if type(note) is Const and isinstance(note.value, Site) else None

@@ -4,21 +4,17 @@ from __future__ import annotations
 
 import operator as python
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import libcst as cst
 
 from devlint.syntax.sites import Site
-from devlint.tracer.facts import UncalledTest
-from devlint.tracer.libraries import devices, environment, tensors
-from devlint.tracer.libraries.objects import Device, Uncalled
 from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition, all_of, any_of
 from devlint.tracer.logic.values import (
     Const,
     Flag,
     Items,
     Operand,
-    Space,
     Symbol,
     Text,
     Value,
@@ -30,11 +26,9 @@ from devlint.tracer.logic.values import (
     integer_of,
     maybe,
 )
-from devlint.tracer.python import sequences, strings
+from devlint.tracer.python import mappings, sequences, strings
 from devlint.tracer.python.objects import Class, External, Function, Mapping
-
-if TYPE_CHECKING:
-    from devlint.tracer.tracer import Tracer
+from devlint.tracer.python.state import State
 
 _FOLDED: dict[str, Callable[[Any, Any], object]] = {
     "Add": python.add,
@@ -47,7 +41,7 @@ _LARGEST_FOLDED = 1 << 32
 _MOST_PAIRS = 16
 
 
-def test(t: Tracer, node: cst.BaseExpression) -> Condition:
+def test(t: State, node: cst.BaseExpression) -> Condition:
     """The condition under which an expression is true."""
     if type(node) is cst.UnaryOperation and type(node.operator) is cst.Not:
         return test(t, node.expression).negation
@@ -63,26 +57,24 @@ def test(t: Tracer, node: cst.BaseExpression) -> Condition:
     return bounded(all_of((left, right)) if is_and else any_of((left, right)))
 
 
-def truth(t: Tracer, operand: Operand) -> Condition:
+def truth(t: State, operand: Operand) -> Condition:
     return holds_for(operand.value, lambda value: _truth(t, value, operand.site))
 
 
-def _truth(t: Tracer, value: Value, site: Site) -> Condition:
+def _truth(t: State, value: Value, site: Site) -> Condition:
     if type(value) is Flag:
         return value.condition
     if (known := constant(value)) is not None:
         return _certainly(known.value)
+    if (modelled := t.hooks.truth(Operand(value, site))) is not None:
+        return modelled
     if type(value) is External and value.name == "TYPE_CHECKING":
         return NEVER
     if isinstance(value, Symbol):
         return value.test("is-true")
-    if type(value) is Uncalled:
-        t.record(UncalledTest(value.site, t.now(), t.known.apis[value.function.qualified], site))
-        # Go on as the author meant, so that one slip gives one finding.
-        return t.has_gpu if t.known.apis[value.function.qualified].returns == "available" else maybe()
     if type(value) is Items:
         return sequences.has_elements(t, Operand(value, site))
-    return ALWAYS if isinstance(value, Text | Device | Function | Class) else maybe()
+    return ALWAYS if isinstance(value, Text | Function | Class) else maybe()
 
 
 def holds_for(value: Value, question: Callable[[Value], Condition]) -> Condition:
@@ -104,24 +96,22 @@ def as_value(condition: Condition) -> Value:
     return Const(condition is ALWAYS) if condition is ALWAYS or condition is NEVER else Flag(condition)
 
 
-def comparison_value(t: Tracer, node: cst.Comparison) -> Value:
+def comparison_value(t: State, node: cst.Comparison) -> Value:
     site, left, conditions = t.site(node), t.operand(node.left), []
     for target in node.comparisons:
         right, kind = t.operand(target.comparator), type(target.operator)
-        if kind not in (cst.Is, cst.IsNot, cst.In, cst.NotIn) and (mask := tensors.combine(t, [left, right], site)):
-            return mask
-        if kind in (cst.Equal, cst.NotEqual, cst.In, cst.NotIn):
-            devices.note_comparison(t, left, right, site, is_membership=kind in (cst.In, cst.NotIn))
+        if (elementwise := t.hooks.compared(target.operator, left, right, site)) is not None:
+            return elementwise
         conditions.append(_compare(t, kind, left.value, right.value, site))
         left = right
     return as_value(all_of(conditions))
 
 
-def _compare(t: Tracer, kind: type, left: Value, right: Value, site: Site) -> Condition:
+def _compare(t: State, kind: type, left: Value, right: Value, site: Site) -> Condition:
     if kind in (cst.Equal, cst.Is, cst.NotEqual, cst.IsNot):
-        condition = equals(left, right)
+        condition = equals(t, left, right)
     elif kind in (cst.In, cst.NotIn):
-        condition = holds_for(right, lambda container: _contains(t, container, left, site))
+        condition = holds_for(right, lambda container: contains(t, container, left, site))
     else:
         low, high = (left, right) if kind in (cst.LessThan, cst.GreaterThanEqual) else (right, left)
         condition = holds_for(low, lambda one: holds_for(high, lambda other: _is_below(one, other)))
@@ -129,11 +119,11 @@ def _compare(t: Tracer, kind: type, left: Value, right: Value, site: Site) -> Co
     return condition.negation if is_negated else condition
 
 
-def equals(left: Value, right: Value) -> Condition:
-    return holds_for(left, lambda one: holds_for(right, lambda other: _equals(one, other)))
+def equals(t: State, left: Value, right: Value) -> Condition:
+    return holds_for(left, lambda one: holds_for(right, lambda other: _equals(t, one, other)))
 
 
-def _equals(left: Value, right: Value) -> Condition:
+def _equals(t: State, left: Value, right: Value) -> Condition:
     if left is right:
         return ALWAYS
     if constant(left) is not None:
@@ -152,18 +142,19 @@ def _equals(left: Value, right: Value) -> Condition:
         return NEVER
     if known is not None and type(left) is Text:
         return maybe() if strings.can_spell(left, known.value) else NEVER
-    if known is not None and type(left) is Device and left.kind is not None:
-        # Never equal, but the author's intent keeps the branches apart. GPU108 reports the comparison.
-        return _certainly((left.kind == "cpu") == (known.value == "cpu"))
-    if type(left) is Device and type(right) is Device and "cpu" in (left.kind, right.kind) and left.kind and right.kind:
-        return _certainly(left.kind == right.kind)
+    if (modelled := t.hooks.equals(left, right)) is not None:
+        return modelled
     if (item := _only_item(left)) is not None and (other_item := _only_item(right)) is not None:
-        return equals(item, other_item)  # As in `devices == [-1]`. Longer ones may be sets, which have no order.
+        return equals(t, item, other_item)  # As in `devices == [-1]`. Longer ones may be sets, which have no order.
     if isinstance(left, External) and isinstance(right, External):
-        return _certainly(False) if left.name[:1].isupper() and right.name[:1].isupper() else maybe()
+        # Other names, such as `torch.long` and `torch.int64`, may be two for one thing.
+        are_distinct = all(
+            side.qualified in t.known.apis or side.qualified.startswith("builtins.") for side in (left, right)
+        )
+        return NEVER if are_distinct else maybe()
     if isinstance(left, Symbol) and isinstance(right, Symbol):
         return left.test("equals", right)
-    return unknown_test(*(side.unseen if type(side) is Device else side for side in (left, right)))
+    return unknown_test(left, right)
 
 
 def _only_item(value: Value) -> Value | None:
@@ -183,14 +174,14 @@ def _is_below(low: Value, high: Value) -> Condition:
     return unknown_test(low, high)
 
 
-def _contains(t: Tracer, container: Value, item: Value, site: Site) -> Condition:
+def contains(t: State, container: Value, item: Value, site: Site) -> Condition:
     key = constant(item)
-    if environment.is_environ(container) and key is not None:
-        return environment.is_set(t, str(key.value), site)
-    if type(container) is Items and container.is_exact and container.known:
-        return bounded(any_of(equals(item, member.value) for member in container.known))
-    if type(container) is Mapping and key is not None and key.value in container.fields:
-        return container.unseen.computed(("has", key.value)).test("is-true")  # A branch may have put it there.
+    if (modelled := t.hooks.contains(container, item, site)) is not None:
+        return modelled
+    if type(container) is Items and container.is_exact and container.known and not container.is_view:
+        return bounded(any_of(equals(t, item, member.value) for member in container.known))
+    if isinstance(container, Mapping) and key is not None:
+        return mappings.has_key(container, key.value)
     if key is not None and isinstance(key.value, str) and isinstance(container, Const | Text):
         text = strings.outline(container)
         if key.value in text or constant(container) is not None or key.value.isalpha():
@@ -200,8 +191,8 @@ def _contains(t: Tracer, container: Value, item: Value, site: Site) -> Condition
     return unknown_test(container, item)
 
 
-def arithmetic(t: Tracer, operator: str, left: Operand, right: Operand, site: Site) -> Value:
-    if combined := tensors.combine(t, [left, right], site):
+def arithmetic(t: State, operator: str, left: Operand, right: Operand, site: Site) -> Value:
+    if combined := t.hooks.arithmetic(operator, [left, right], site):
         return combined
     lefts, rights = alternatives(left.value), alternatives(right.value)
     if len(lefts) * len(rights) > _MOST_PAIRS:
@@ -216,7 +207,7 @@ def arithmetic(t: Tracer, operator: str, left: Operand, right: Operand, site: Si
     )
 
 
-def _arithmetic(t: Tracer, operator: str, left: Operand, right: Operand, site: Site) -> Value:
+def _arithmetic(t: State, operator: str, left: Operand, right: Operand, site: Site) -> Value:
     one, other = left.value, right.value
     numbers = integer_of(one), integer_of(other)
     if numbers[0] is not None and numbers[1] and operator in _FOLDED and abs(numbers[0] * numbers[1]) < _LARGEST_FOLDED:
@@ -227,12 +218,14 @@ def _arithmetic(t: Tracer, operator: str, left: Operand, right: Operand, site: S
     if operator == "Modulo" and type(one) is Const and isinstance(one.value, str):
         return strings.percent_formatted(one.value, right, site)
     if operator == "Add" and type(one) is Items:
-        return sequences.extended(t, one, right)
+        return sequences.joined(t, one, right)
+    if operator == "BitOr" and (isinstance(one, Mapping) or isinstance(other, Mapping)):
+        return mappings.merged(t, left, right)
     if operator == "Multiply" and type(one) is Items:
         return Items(one.known, is_exact=False)
     if operator in ("BitAnd", "BitOr") and type(one) is Flag and type(other) is Flag:
         return as_value((all_of if operator == "BitAnd" else any_of)((one.condition, other.condition)))
     result = depending_on([one, other])
-    if operator == "Modulo" and other is t.gpu_count:
-        result.space, result.form = Space.LOGICAL, "int"
+    if operator == "Modulo" and isinstance(other, Symbol) and other.counts is not None:
+        result.space, result.form = other.counts, "int"
     return result

@@ -1,13 +1,13 @@
-"""Lists, tuples and dictionaries."""
+"""Lists, tuples and sets."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from devlint.syntax.sites import Site
-from devlint.tracer.libraries.objects import Tensor
 from devlint.tracer.logic.conditions import ALWAYS, Condition, all_of, any_of
 from devlint.tracer.logic.values import (
+    NONE,
     Const,
     Items,
     Operand,
@@ -23,35 +23,48 @@ from devlint.tracer.logic.values import (
     one_of,
 )
 from devlint.tracer.python.arguments import Arguments
-from devlint.tracer.python.objects import Mapping
+from devlint.tracer.python.objects import Instance, Mapping, presence
+from devlint.tracer.python.state import State
 
-if TYPE_CHECKING:
-    from devlint.tracer.tracer import Tracer
-
-_MOST_KNOWN = 16
+MOST_ITEMS = 64
+"""Of a longer list only samples are kept."""
 
 
 def is_constant(items: Items) -> bool:
-    return 0 < len(items.known) <= _MOST_KNOWN and all(type(item.value) is Const for item in items.known)
+    return bool(items.known) and all(type(item.value) is Const for item in items.known)
 
 
-def element(t: Tracer, iterable: Value) -> Value:
+def as_items(value: Value) -> Value:
+    """A named tuple as a plain one, and a dictionary as its keys."""
+    if isinstance(value, Instance) and value.of is not None and value.of.inherits("typing.NamedTuple"):
+        fields = (value.fields.get(name) or value.unassigned(name) or Symbol(name) for name in value.of.field_names)
+        return Items([Operand(field, value.of.site) for field in fields], is_exact=True, is_tuple=True)
+    return value.view("keys") if isinstance(value, Mapping) else value
+
+
+def rows_of(iterable: Value) -> Sequence[Operand] | None:
+    """The items of a dictionary's view, or of a list of tuples, if all of them are known."""
+    items = as_items(iterable)
+    if type(items) is not Items or not items.is_exact:
+        return None
+    is_table = all(type(row := presence(item.value)[1]) is Items and row.is_tuple for item in items.known)
+    return items.known if is_table or items.is_view else None
+
+
+def element(t: State, iterable: Value) -> Value:
     """What a loop's variable holds."""
-    return t.narrow(for_each(iterable, _element))
+
+    def element_of(option: Value) -> Value:
+        items = as_items(option)
+        if type(items) is Items:
+            return one_of([item.value for item in items.known])
+        return items.entry() if isinstance(items, Symbol) else t.hooks.element(items) or Symbol()
+
+    return t.narrow(for_each(iterable, element_of))
 
 
-def _element(iterable: Value) -> Value:
-    if type(iterable) is Items:
-        return one_of([item.value for item in iterable.known])
-    if type(iterable) is Tensor:
-        return Tensor(iterable.device, iterable.is_certain, iterable.move, may_be_scalar=True)
-    if isinstance(iterable, Symbol):
-        return iterable.entry()
-    return Symbol()
-
-
-def item_at(items: Value, key: Value) -> Value:
-    position = integer_of(key)
+def item_at(sequence: Value, key: Value) -> Value:
+    position, items = integer_of(key), as_items(sequence)
     if isinstance(items, Symbol):
         return items.entry(position)
     if type(items) is not Items:
@@ -69,8 +82,14 @@ def _sample_at(sample: Value, position: int) -> Value:
     return Symbol() if type(sample) is Const else sample
 
 
-def length(t: Tracer, value: Value) -> Value:
-    if type(value) is Items and value.is_exact and value.known:
+def sliced(value: Value, bounds: slice | None) -> Value:
+    if type(value) is Items and value.is_exact and bounds is not None:
+        return Items(value.known[bounds], is_exact=True, is_tuple=value.is_tuple)
+    return reordered(value) if isinstance(value, Items | Symbol) else Symbol()
+
+
+def length(t: State, value: Value) -> Value:
+    if type(value) is Items and value.is_exact and value.known and not value.is_view:
         return Const(len(value.known))
     if type(value) is Items and value.length is not None:
         return value.length
@@ -81,11 +100,11 @@ def length(t: Tracer, value: Value) -> Value:
     return depending_on([item.value for item in value.known] if type(value) is Items else [value])
 
 
-def has_elements(t: Tracer, iterable: Operand) -> Condition:
+def has_elements(t: State, iterable: Operand) -> Condition:
     def answer(value: Value) -> Condition:
-        if type(value) is Items and value.is_exact and value.known:
+        if type(value) is Items and value.is_exact and value.known and not value.is_view:
             return ALWAYS
-        # An empty list proves nothing: it may have been filled through another name.
+        # An empty list proves nothing: code that was not run, such as another method, may have filled it.
         size = length(t, value) if type(value) is Items else value
         return size.test("is-true") if isinstance(size, Symbol) else maybe()
 
@@ -102,49 +121,80 @@ def reordered(value: Value) -> Value:
     return value
 
 
-def extended(t: Tracer, items: Items, more: Operand) -> Items:
+def copied(t: State, items: Items, *, is_tuple: bool = False) -> Items:
+    is_exact = items.is_exact and not (
+        items.is_view and any(presence(item.value)[0] is not ALWAYS for item in items.known)
+    )
+    return Items(items.known, is_exact, items.length, is_tuple=is_tuple, born=t.store.birth())
+
+
+def joined(t: State, items: Items, more: Operand) -> Items:
     added = more.value if type(more.value) is Items else Items([Operand(element(t, more.value), more.site)], False)
     known = [*items.known, *added.known]
-    is_exact = items.is_exact and added.is_exact and len(known) <= _MOST_KNOWN
-    return Items(known[:_MOST_KNOWN], is_exact, attribute=items.attribute)
+    is_exact = items.is_exact and added.is_exact and len(known) <= MOST_ITEMS
+    return Items(known[:MOST_ITEMS], is_exact, is_tuple=items.is_tuple, born=t.store.birth())
 
 
-def changed_list(t: Tracer, items: Items, method: str, arguments: Arguments) -> Items | None:
-    """The list after a method that changes it in place."""
-    if method in ("append", "add", "insert", "extend") and arguments.positional:
-        last = arguments.positional[-1]
-        more = last if method == "extend" else Operand(Items([last], is_exact=method == "append"), last.site)
-        longer = extended(t, items, more)
-        return Items(longer.known, longer.is_exact and not t.frame.loops, attribute=items.attribute)
-    if method in ("pop", "remove", "sort", "reverse", "clear"):
-        return Items([Operand(Symbol(), arguments.site)], is_exact=False, attribute=items.attribute)
-    return None
+# Changes in place. They go to the list's cell, so that every name for the list sees them and a branch can undo them.
 
 
-def call_mapping_method(t: Tracer, mapping: Mapping, method: str, arguments: Arguments) -> Value:
-    key, site = constant(arguments.first), arguments.site
-    if method in ("get", "pop", "setdefault") and key is not None:
-        return t.narrow(mapping.fields.get(key.value) or mapping.unseen.unassigned(key.value))
-    if method in ("get", "values", "items"):
-        value = one_of(list(mapping.fields.values()))
-        sample = Items([Operand(Symbol(), site), Operand(value, site)], is_exact=True) if method == "items" else value
-        return value if method == "get" else Items([Operand(sample, site)], is_exact=False)
-    if method == "update":
-        update(t, mapping, arguments)
-    return mapping if method == "copy" else Symbol()
+def change(t: State, items: Items, known: Sequence[Operand], *, is_exact: bool) -> Items:
+    is_repeated = items.born < t.loop_start
+    changed = items.successor(known, is_exact and not is_repeated)
+    t.store.assign(changed.cell, Items.CONTENTS, changed)
+    return changed
 
 
-def update(t: Tracer, mapping: Mapping, arguments: Arguments) -> None:
-    other = arguments.first
-    if arguments.is_open or (arguments.positional and (type(other) is not Mapping or other.is_open)):
-        mapping.is_open = True
-        for key, value in list(mapping.fields.items()):
-            if type(value) is Const:
-                t.store.assign(mapping, key, mapping.unseen.unassigned(key))
-    entries: dict[object, tuple[Value, Site]] = {}
-    entries.update(arguments.keywords.items())
-    if type(other) is Mapping:
-        entries |= {key: (value, other.sites.get(key, arguments.site)) for key, value in other.fields.items()}
-    for key, (value, site) in entries.items():
-        t.store.assign(mapping, key, value)
-        mapping.sites[key] = site
+def forget(t: State, items: Items, site: Site) -> None:
+    change(t, items, [Operand(Symbol(), site)], is_exact=False)
+
+
+def extend(t: State, items: Items, more: Operand) -> Items:
+    longer = joined(t, items, more)
+    if items.stored_at is not None:
+        t.hooks.added(more.value, items.stored_at)
+    return change(t, items, longer.known, is_exact=longer.is_exact)
+
+
+def set_item(t: State, items: Items, key: Operand | None, value: Operand | None, site: Site) -> None:
+    """With no value, the item is deleted."""
+    position, known = None if key is None else integer_of(key.value), list(items.known)
+    if position is None or not _is_certain(t, items) or not -len(known) <= position < len(known):
+        forget(t, items, site)
+        return
+    position %= len(known)
+    known[position : position + 1] = [] if value is None else [value]
+    change(t, items, known, is_exact=True)
+
+
+def _is_certain(t: State, items: Items) -> bool:
+    """In a loop, a position may hold something else on each pass."""
+    return items.is_exact and items.born >= t.loop_start
+
+
+def call_method(t: State, items: Items, name: str, arguments: Arguments) -> Value:
+    site, last = arguments.site, arguments.positional[-1] if arguments.positional else None
+    if name == "copy":
+        return copied(t, items)
+    if name in ("append", "add", "insert", "extend", "update") and last is not None:
+        extend(t, items, last if name in ("extend", "update") else Operand(Items([last], name == "append"), last.site))
+    elif name == "pop":
+        key = last or Operand(Const(-1), site)
+        is_known = _is_certain(t, items) and integer_of(key.value) is not None
+        item = item_at(items, key.value) if is_known else element(t, reordered(items))
+        set_item(t, items, key, None, site)
+        return item
+    elif name in ("remove", "discard") and last is not None:
+        set_item(t, items, _position_of(items, last), None, site)
+    elif name in ("sort", "reverse", "clear"):
+        forget(t, items, site)
+    else:
+        return Symbol()
+    return NONE
+
+
+def _position_of(items: Items, wanted: Operand) -> Operand | None:
+    known = constant(wanted.value)
+    values = [item.value.value for item in items.known if type(item.value) is Const]
+    is_found = known is not None and is_constant(items) and known.value in values
+    return Operand(Const(values.index(known.value)), wanted.site) if is_found and known else None

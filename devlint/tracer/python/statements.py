@@ -2,87 +2,92 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import libcst as cst
 
-from devlint.syntax.nodes import children, dotted_name, string_value
-from devlint.tracer.facts import Context
-from devlint.tracer.libraries import devices, environment, fallbacks
-from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition
-from devlint.tracer.logic.values import NONE, Items, Operand, Symbol, maybe
-from devlint.tracer.python import definitions, expressions, members, operators, sequences
-from devlint.tracer.python.objects import Class, Module, Scope
+from devlint.syntax.nodes import descendants, dotted_name, last_name, string_value
+from devlint.tracer.logic.values import NONE, Items, Operand, Symbol, alternatives
+from devlint.tracer.python import (
+    calls,
+    definitions,
+    expressions,
+    loops,
+    managers,
+    members,
+    operators,
+    patterns,
+)
+from devlint.tracer.python.arguments import Arguments
+from devlint.tracer.python.moments import Context
+from devlint.tracer.python.objects import Class, External, Mapping, Module, Scope
+from devlint.tracer.python.state import State
 
-if TYPE_CHECKING:
-    from devlint.tracer.tracer import Tracer
 
-_CATCHES_DEVICE_ERRORS = re.compile(r"^$|Exception$|RuntimeError|AssertionError|AcceleratorError|Cu\w*Error|MXNetError")
-
-
-def execute(t: Tracer, block: Sequence[cst.CSTNode]) -> None:
+def execute(t: State, block: Sequence[cst.CSTNode]) -> None:
     for position, statement in enumerate(block):
         if not t.is_alive:
-            execute_unreachable(t, block[position:])
+            t.execute_unreachable(block[position:])
             return
-        t.work_left -= 1
+        t.statements_left -= 1
         if handler := _HANDLERS.get(type(statement)):
             handler(t, statement)
 
 
-def execute_unreachable(t: Tracer, block: Sequence[cst.CSTNode]) -> None:
-    """Runs code that today's constants rule out, once, for the mistakes that need no context."""
-    if t.in_entry and block and block[0] not in t.dead_blocks:
-        t.dead_blocks.add(block[0])
-        with t.isolated():
-            t.is_unreachable = True
-            execute(t, block)
-
-
-def _line(t: Tracer, node: cst.SimpleStatementLine) -> None:
+def _line(t: State, node: cst.SimpleStatementLine) -> None:
+    t.statements_left += 1  # The line is not a statement of its own.
     execute(t, node.body)
 
 
-def _expression(t: Tracer, node: cst.Expr) -> None:
+def _expression(t: State, node: cst.Expr) -> None:
     if type(node.value) is cst.Call:
-        expressions.evaluate_call(t, node.value, is_discarded=True)
+        t.hooks.evaluated(Operand(expressions.evaluate_call(t, node.value, is_discarded=True), t.site(node.value)))
     elif type(node.value) is cst.Integer:
-        environment.run_magic(t, t.site(node))
+        t.hooks.magic(t.site(node))
     elif type(node.value) is not cst.SimpleString:
-        t.evaluate(node.value)
+        t.hooks.evaluated(t.operand(node.value))
 
 
-def _assign(t: Tracer, node: cst.Assign) -> None:
+def _assign(t: State, node: cst.Assign) -> None:
     if definitions.define_lazily(t, node.targets[0].target if len(node.targets) == 1 else None, node.value):
         return
     value = t.operand(node.value)
+    t.hooks.evaluated(value)
     for target in node.targets:
         members.assign(t, target.target, value, t.site(node))
 
 
-def _annotated_assign(t: Tracer, node: cst.AnnAssign) -> None:
-    if isinstance(t.frame.scope, Class) and type(node.target) is cst.Name:
+def _annotated_assign(t: State, node: cst.AnnAssign) -> None:
+    annotation = node.annotation.annotation
+    is_field = last_name(annotation.value if type(annotation) is cst.Subscript else annotation) != "ClassVar"
+    if isinstance(t.frame.scope, Class) and type(node.target) is cst.Name and is_field:
         t.frame.scope.annotated.append(node.target.value)
     if node.value is not None and not definitions.define_lazily(t, node.target, node.value):
         members.assign(t, node.target, t.operand(node.value), t.site(node))
 
 
-def _augmented_assign(t: Tracer, node: cst.AugAssign) -> None:
+def _augmented_assign(t: State, node: cst.AugAssign) -> None:
     site, operator = t.site(node), type(node.operator).__name__.removesuffix("Assign")
-    value = operators.arithmetic(t, operator, t.operand(node.target), t.operand(node.value), site)
-    if t.frame.loops and type(value) is Items:
-        value = Items(value.known, is_exact=False, attribute=value.attribute)
-    members.assign(t, node.target, Operand(value, site), site)
+    target, more = t.operand(node.target), t.operand(node.value)
+    options = [option for _, option in alternatives(target.value)]
+    if operator == "Add" and all(type(option) is Items and not option.is_tuple for option in options):
+        calls.call_method(t, target, "extend", Arguments(site, [more]))
+    elif operator == "BitOr" and all(isinstance(option, Mapping | External) for option in options):
+        calls.call_method(t, target, "update", Arguments(site, [more], is_indirect=True))
+    else:
+        value = operators.arithmetic(t, operator, target, more, site)
+        if t.frame.loops and type(value) is Items:
+            value = Items(value.known, is_exact=False, is_tuple=value.is_tuple)
+        members.assign(t, node.target, Operand(value, site), site)
 
 
-def _delete(t: Tracer, node: cst.Del) -> None:
+def _delete(t: State, node: cst.Del) -> None:
     if type(node.target) is cst.Subscript:
-        members.delete_entry(t, node.target)
+        members.set_entry(t, node.target, None, t.site(node))
 
 
-def _if(t: Tracer, node: cst.If) -> None:
+def _if(t: State, node: cst.If) -> None:
     if _is_main_guard(node.test):
         _main_block(t, node)
         return
@@ -98,7 +103,7 @@ def _if(t: Tracer, node: cst.If) -> None:
     orelse = [] if node.orelse is None else [node.orelse] if type(node.orelse) is cst.If else node.orelse.body.body
     decided = t.path.decide(condition)
     if decided is not None:
-        execute_unreachable(t, orelse if decided else node.body.body)
+        t.execute_unreachable(orelse if decided else node.body.body)
         execute(t, node.body.body if decided else orelse)
         return
 
@@ -108,7 +113,7 @@ def _if(t: Tracer, node: cst.If) -> None:
         execute(t, block)
 
     arms = [(condition, lambda: arm(node.body.body, True)), (condition.negation, lambda: arm(orelse, False))]
-    fallbacks.branch(t, arms, node.test)
+    t.hooks.branch(arms, node.test)
 
 
 def _is_main_guard(test: cst.BaseExpression) -> bool:
@@ -118,72 +123,18 @@ def _is_main_guard(test: cst.BaseExpression) -> bool:
     return {dotted_name(side) or string_value(side) for side in sides} == {"__name__", "__main__"}
 
 
-def _main_block(t: Tracer, node: cst.If) -> None:
-    """It is a run of its own, since spawned workers and importers skip it."""
+def _main_block(t: State, node: cst.If) -> None:
+    """It is a context of its own, since spawned workers and importers skip it."""
     if t.in_entry:
-        path, run, t.context = t.path, t.context, Context(t.context, t.context.root)
+        path, outer, t.context = t.path, t.context, Context(t.context, t.context.root)
         execute(t, node.body.body)
-        t.path, t.context, t.is_alive = path, run, True
+        t.path, t.context, t.is_alive = path, outer, True
 
 
-def _for(t: Tracer, node: cst.For) -> None:
-    iterable = t.operand(node.iter)
-
-    def body() -> None:
-        members.assign(t, node.target, Operand(sequences.element(t, iterable.value), iterable.site), t.site(node))
-        execute(t, node.body.body)
-
-    _forget_counters(t, node.body)
-    _loop(t, sequences.has_elements(t, iterable), body, node)
-
-
-def _while(t: Tracer, node: cst.While) -> None:
-    _forget_counters(t, node.body)
-    condition = operators.test(t, node.test)
-    _loop(t, maybe() if condition is NEVER else condition, lambda: execute(t, node.body.body), node)
-
-
-def _loop(t: Tracer, is_entered: Condition, body: Callable[[], None], node: cst.For | cst.While) -> None:
-    """One pass stands for all of them."""
-
-    def one_pass() -> None:
-        region, raises = t.open_region(), t.raises
-        t.frame.loops.append(region)
-        outer, t.loop = t.loop, t.loop or region
-        body()
-        t.loop = outer
-        t.frame.loops.pop()
-        t.close_region(region, has_raised=t.raises != raises)
-
-    if t.path.decide(is_entered) is False:
-        execute_unreachable(t, node.body.body)
-    elif is_entered is ALWAYS:
-        one_pass()
-        t.is_alive = True  # A later pass may end in another way.
-    else:
-        t.branch([(is_entered, one_pass), (is_entered.negation, lambda: None)])
-    if node.orelse is not None:
-        finished = maybe()
-        orelse = node.orelse.body.body
-        t.branch([(finished, lambda: execute(t, orelse)), (finished.negation, lambda: None)])
-
-
-def _forget_counters(t: Tracer, body: cst.CSTNode) -> None:
-    """A constant that a loop reassigns is that constant only on the first pass."""
-    pending = [body]
-    while pending:
-        node = pending.pop()
-        if type(node) is cst.AugAssign or type(node) is cst.AssignTarget:
-            if dotted_name(node.target) and members.holds_constant(t, node.target):
-                members.assign(t, node.target, Operand(Symbol(), t.site(node)), t.site(node))
-        elif not isinstance(node, cst.BaseExpression | cst.FunctionDef | cst.ClassDef):
-            pending.extend(children(node))
-
-
-def _try(t: Tracer, node: cst.Try | cst.TryStar) -> None:
+def _try(t: State, node: cst.Try | cst.TryStar) -> None:
     def attempt() -> None:
         frame, was_protected = t.frame, t.frame.is_protected
-        frame.is_protected = was_protected or any(map(_recovers_from_device_errors, node.handlers))
+        frame.is_protected = was_protected or any(_recovers(t, handler) for handler in node.handlers)
         execute(t, node.body.body)
         frame.is_protected = was_protected
         if node.orelse is not None:
@@ -192,19 +143,20 @@ def _try(t: Tracer, node: cst.Try | cst.TryStar) -> None:
     def recover(handler: cst.ExceptHandler | cst.ExceptStarHandler) -> Callable[[], None]:
         return lambda: execute(t, handler.body.body)
 
+    if t.frame.pauses is not None and any(type(inner) is cst.Yield for inner in descendants(node.body)):
+        execute(t, node.body.body)  # A context manager waits in here. The rest runs when it is resumed.
+        return
     if _only_imports(node.body):
         for handler in node.handlers:
-            execute_unreachable(t, handler.body.body)
+            t.execute_unreachable(handler.body.body)
         attempt()  # An optional import is taken to succeed.
     else:
         ending = Symbol()
         handlers: Sequence[cst.ExceptHandler | cst.ExceptStarHandler] = node.handlers
         failures = [(ending.test("equals", n), recover(handler)) for n, handler in enumerate(handlers, 1)]
         t.branch([(ending.test("equals", 0), attempt), *failures])
-    if node.finalbody is not None:
-        was_alive, t.is_alive = t.is_alive, True
-        execute(t, node.finalbody.body.body)
-        t.is_alive = t.is_alive and was_alive
+    if (clean_up := node.finalbody) is not None:
+        managers.run_finally(t, lambda: execute(t, clean_up.body.body))
 
 
 def _only_imports(block: cst.BaseSuite) -> bool:
@@ -215,44 +167,13 @@ def _smalls(line: cst.CSTNode) -> Sequence[cst.CSTNode]:
     return line.body if type(line) is cst.SimpleStatementLine else (line,)
 
 
-def _recovers_from_device_errors(handler: cst.ExceptHandler | cst.ExceptStarHandler) -> bool:
+def _recovers(t: State, handler: cst.ExceptHandler | cst.ExceptStarHandler) -> bool:
     caught = [element.value for element in handler.type.elements] if type(handler.type) is cst.Tuple else [handler.type]
     gives_up = type(_smalls(handler.body.body[-1])[-1]) is cst.Raise
-    return not gives_up and any(_CATCHES_DEVICE_ERRORS.search(dotted_name(kind)) for kind in caught)
+    return not gives_up and any(kind is None or last_name(kind) in t.known.words["device-errors"] for kind in caught)
 
 
-def _with(t: Tracer, node: cst.With) -> None:
-    for item in node.items:
-        context = t.operand(item.item)
-        entered = devices.enter(t, context)
-        if item.asname is not None:
-            members.assign(t, item.asname.name, Operand(entered, context.site), t.site(node))
-    was_protected = t.frame.is_protected
-    managers = (dotted_name(item.item.func) for item in node.items if type(item.item) is cst.Call)
-    t.frame.is_protected |= any(re.search("[rR]aises|suppress", manager) for manager in managers)
-    execute(t, node.body.body)
-    t.frame.is_protected = was_protected
-
-
-def _match(t: Tracer, node: cst.Match) -> None:
-    subject = t.operand(node.subject)
-
-    def from_case(position: int) -> None:
-        if position == len(node.cases):
-            return
-        case = node.cases[position]
-        if case.guard is None and isinstance(case.pattern, cst.MatchValue | cst.MatchSingleton):
-            matches = operators.equals(subject.value, t.evaluate(case.pattern.value))
-        elif case.guard is None and type(case.pattern) is cst.MatchAs and case.pattern.pattern is None:
-            matches = ALWAYS
-        else:
-            matches = operators.unknown_test(subject.value)
-        t.branch([(matches, lambda: execute(t, case.body.body)), (matches.negation, lambda: from_case(position + 1))])
-
-    from_case(0)
-
-
-def _assert(t: Tracer, node: cst.Assert) -> None:
+def _assert(t: State, node: cst.Assert) -> None:
     condition = operators.test(t, node.test)
     if dotted_name(node.test) == "False" or type(node.test) is cst.Integer:
         t.stop()
@@ -261,19 +182,19 @@ def _assert(t: Tracer, node: cst.Assert) -> None:
         t.raises += 1
 
 
-def _raise(t: Tracer, node: cst.Raise) -> None:
+def _raise(t: State, node: cst.Raise) -> None:
     t.stop()
 
 
-def _return(t: Tracer, node: cst.Return) -> None:
+def _return(t: State, node: cst.Return) -> None:
     t.leave(t.frame.body, NONE if node.value is None else t.evaluate(node.value))
 
 
-def _leave_loop(t: Tracer, node: cst.Break | cst.Continue) -> None:
+def _leave_loop(t: State, node: cst.Break | cst.Continue) -> None:
     t.leave(t.frame.loops[-1] if t.frame.loops else None, NONE)
 
 
-def _share(t: Tracer, node: cst.Global | cst.Nonlocal) -> None:
+def _share(t: State, node: cst.Global | cst.Nonlocal) -> None:
     scope = t.frame.scope
     for item in node.names:
         name = item.name.value
@@ -284,7 +205,7 @@ def _share(t: Tracer, node: cst.Global | cst.Nonlocal) -> None:
             scope.shared[name] = owner
 
 
-_HANDLERS: dict[type, Callable[[Tracer, Any], None]] = {
+_HANDLERS: dict[type, Callable[[State, Any], None]] = {
     cst.SimpleStatementLine: _line,
     cst.Expr: _expression,
     cst.Assign: _assign,
@@ -292,12 +213,12 @@ _HANDLERS: dict[type, Callable[[Tracer, Any], None]] = {
     cst.AugAssign: _augmented_assign,
     cst.Del: _delete,
     cst.If: _if,
-    cst.For: _for,
-    cst.While: _while,
+    cst.For: loops.run_for,
+    cst.While: loops.run_while,
     cst.Try: _try,
     cst.TryStar: _try,
-    cst.With: _with,
-    cst.Match: _match,
+    cst.With: managers.run_with,
+    cst.Match: patterns.run_match,
     cst.Assert: _assert,
     cst.Raise: _raise,
     cst.Return: _return,
@@ -307,6 +228,6 @@ _HANDLERS: dict[type, Callable[[Tracer, Any], None]] = {
     cst.Nonlocal: _share,
     cst.FunctionDef: definitions.define_function,
     cst.ClassDef: definitions.define_class,
-    cst.Import: lambda t, node: t.importer.import_modules(node),
-    cst.ImportFrom: lambda t, node: t.importer.import_names(node),
+    cst.Import: lambda t, node: t.modules.import_modules(node),
+    cst.ImportFrom: lambda t, node: t.modules.import_names(node),
 }

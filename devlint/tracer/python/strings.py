@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import string
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import libcst as cst
 
@@ -20,6 +19,7 @@ from devlint.tracer.logic.values import (
     Text,
     Value,
     alternatives,
+    choose,
     constant,
     depending_on,
     for_each,
@@ -27,12 +27,11 @@ from devlint.tracer.logic.values import (
 )
 from devlint.tracer.python.arguments import Arguments
 from devlint.tracer.python.objects import Mapping
-
-if TYPE_CHECKING:
-    from devlint.tracer.tracer import Tracer
+from devlint.tracer.python.state import State
 
 _MOST_PARTS = 24
 _LONGEST = 2000
+_AFTER_CUDA = slice(len("cuda:"), None, None)
 _PERCENT_FIELD = re.compile(r"%(?:\(\w+\))?[-#0 +]*\d*(?:\.\d+)?[a-zA-Z%]")
 _TIDYING = {"strip", "lstrip", "rstrip", "lower", "upper", "replace", "decode", "removeprefix", "removesuffix"}
 _QUESTIONS = {"startswith", "endswith", "isdigit", "isnumeric", "isdecimal", "count", "find"}
@@ -97,7 +96,7 @@ def _has_other_default(symbol: Symbol) -> bool:
     return any(type(default) is Const and not isinstance(default.value, str) for _, default in defaults)
 
 
-def formatted(t: Tracer, node: cst.FormattedString) -> Value:
+def formatted(t: State, node: cst.FormattedString) -> Value:
     parts: list[str | Operand] = []
     for part in node.parts:
         if type(part) is cst.FormattedStringText:
@@ -110,7 +109,7 @@ def formatted(t: Tracer, node: cst.FormattedString) -> Value:
     return built(parts, t.site(node))
 
 
-def concatenated(t: Tracer, node: cst.ConcatenatedString) -> Value:
+def concatenated(t: State, node: cst.ConcatenatedString) -> Value:
     pieces: list[Operand] = []
     rest: cst.BaseExpression = node
     while type(rest) is cst.ConcatenatedString:
@@ -130,8 +129,8 @@ def percent_formatted(template: str, supplied: Operand, site: Site) -> Value:
         cursor = field.end()
         if field[0] == "%%":
             parts.append("%")
-        elif type(value) is Mapping and (key := field[0][2:].partition(")")[0]) in value.fields:
-            parts.append(Operand(value.fields[key], value.sites.get(key, site)))
+        elif isinstance(value, Mapping) and (key := field[0][2:].partition(")")[0]) in value.fields:
+            parts.append(Operand(value.fields[key], value.site_of(key) or site))
         else:
             operand = operands.pop(0) if operands else None
             parts.append(operand if operand and field[0] in ("%s", "%d", "%i") else Operand(Symbol(), site))
@@ -193,6 +192,8 @@ def call_method(receiver: Value, name: str, arguments: Arguments) -> Value | Non
         entries = receiver.reshaped("list")
         entries.entry_form = "str"
         return entries
+    if (cut := _cut_at_colon(receiver, name, arguments)) is not None:
+        return cut
     if name == "pop" and receiver.form == "list":
         return receiver.reshaped("list", is_reordered=True).entry()
     if name in _TIDYING:
@@ -200,6 +201,27 @@ def call_method(receiver: Value, name: str, arguments: Arguments) -> Value | Non
     if name in _QUESTIONS:
         return receiver.computed((name, string_of(arguments.first)))
     return None
+
+
+def _cut_at_colon(text: Symbol, method: str, arguments: Arguments) -> Value | None:
+    """The ways to take the number out of a device string."""
+    first, number = string_of(arguments.first), Operand(text.number_in_device(), arguments.site)
+    if first == ":" and method in ("split", "rsplit", "partition", "rpartition"):
+        kind, colon = (Operand(value, arguments.site) for value in (text.computed("kind"), Const(":")))
+        if "partition" in method:
+            return Items([kind, colon, number], is_exact=True, is_tuple=True)
+        has_colon = text.computed(("has", ":")).test("is-true")
+        return choose([(has_colon, Items([kind, number], is_exact=True)), (has_colon.negation, Symbol())])
+    is_prefix = first is not None and first.endswith(":") and first[:-1].isalpha()
+    return number.value if is_prefix and method in ("replace", "removeprefix", "lstrip", "strip") else None
+
+
+def sliced(value: Value, bounds: slice | None) -> Value | None:
+    known = constant(value)
+    if bounds is not None and known is not None and isinstance(known.value, str):
+        return known.converted(known.value[bounds])
+    is_text = isinstance(value, Symbol) and value.form == "str"
+    return value.number_in_device() if is_text and isinstance(value, Symbol) and bounds == _AFTER_CUDA else None
 
 
 def _tidied(text: Symbol) -> Symbol:

@@ -1,0 +1,70 @@
+"""The project that a file belongs to. Paths on the command line choose what is reported, not what is known."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from devlint.engine.workspace import Workspace
+from devlint.settings.resolver import Resolver
+from devlint.sources.discovery import discover
+from devlint.sources.kinds import KIND_BY_SUFFIX
+
+if TYPE_CHECKING:
+    from devlint.index.importers import Importers
+    from devlint.index.modules import Finder
+
+_ROOT_MARKS = ("devlint.toml", "pyproject.toml", ".git")
+
+
+def cache_folder_for(resolver: Resolver) -> Path:
+    return resolver.for_folder(Path.cwd()).root / ".devlint_cache"
+
+
+class Projects:
+    """It lists each project once, so it serves for one run. `folders` are those that the user named."""
+
+    def __init__(self, resolver: Resolver, workspace: Workspace, folders: Sequence[Path] = ()) -> None:
+        self.resolver = resolver
+        self._workspace = workspace
+        self._folders = sorted(folders, key=lambda folder: len(folder.parts))
+        self._roots: dict[Path, Path] = {}
+        self._files: dict[Path, frozenset[Path]] = {}
+        self._importers: dict[Path, Importers] = {}
+
+    def root_of(self, file: Path) -> Path:
+        if file.parent not in self._roots:
+            self._roots[file.parent] = self._find_root(file)
+        return self._roots[file.parent]
+
+    def _find_root(self, file: Path) -> Path:
+        settings, exists = self.resolver.for_file(file), self._workspace.exists
+        if any(folder in file.parents for folder in settings.src) and settings.root in file.parents:
+            return settings.root  # A library in a monorepo has a pyproject.toml, and callers outside it.
+        for folder in file.parents:
+            if any(exists(os.path.join(folder, mark)) for mark in _ROOT_MARKS):
+                return folder
+        for folder in (Path.cwd(), *self._folders):
+            if folder in file.parents and folder.parent != folder:
+                return folder
+        return next((folder for folder in file.parents if not exists(os.path.join(folder, "__init__.py"))), file.parent)
+
+    def entry_points(self, root: Path) -> frozenset[Path]:
+        """Excluded and ignored files are none, though they are read when imported."""
+        if root not in self._files:
+            self._files[root] = frozenset(discover([root], self.resolver.exclusions_in).files)
+        return self._files[root]
+
+    def note_listing(self, folder: Path, files: Iterable[Path]) -> None:
+        """Spares a second walk of a folder that was named."""
+        self._files[folder] = frozenset(files)
+
+    def importers(self, root: Path, modules: Iterable[Path], finder_for: Callable[[Path], Finder]) -> set[Path]:
+        from devlint.index.importers import Importers
+
+        if root not in self._importers:
+            files = [file for file in self.entry_points(root) if KIND_BY_SUFFIX.get(file.suffix.lower()) != "shell"]
+            self._importers[root] = Importers(files, self._workspace.content, self._workspace.source, finder_for)
+        return self._importers[root].of(modules)

@@ -1,0 +1,266 @@
+"""Follows references from unit to unit, and imports from module to module.
+
+A unit *touches devices* if a finding could lie in it, or a fact that some rule reads could be made there.
+It *reaches* whatever its references and imports lead to, however indirectly.
+A module *has effects* if another module can tell when it was imported. Any other is *passive*.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from devlint.index.files import Files, Reader
+from devlint.index.modules import PACKAGE_FILE, Finder, ModuleName
+from devlint.index.relevance import CUSTOMARY_NAMES, Relevance
+from devlint.index.summaries import Chain, Import, Summary, Unit, summarize
+from devlint.knowledge import Api, Knowledge, guesses
+from devlint.sources.source import Source
+
+Target = Unit | str
+"""What a name refers to: a unit of the project, or the canonical name of something outside it."""
+Imported = Path | str
+"""A module of the project, or the name of one outside it."""
+# With these a module can load or read what its imports do not show.
+_HIDDEN_ACCESS = {"environ", "getenv", "import_module", "__import__", "backward"}
+
+
+class Links(NamedTuple):
+    units: tuple[Unit, ...]
+    externals: frozenset[str]
+
+
+class Index:
+    def __init__(self, reader: Reader, known: Knowledge, src: Sequence[Path] = ()) -> None:
+        self.relevance = Relevance(known)
+        self._src = src
+        self._summaries: dict[Path, tuple[str, Summary]] = {}
+        self.start_over(reader)
+
+    def start_over(self, reader: Reader) -> None:
+        """For when files have changed. The summaries of those that have not are kept."""
+        self.files = Files(reader)
+        self.finder = Finder(self.files, self._src)
+
+    def source(self, path: Path) -> Source:
+        """One that cannot be read counts as empty."""
+        return self.files.source(path) or Source(path, "python", "", "")
+
+    def summary(self, path: Path) -> Summary:
+        source = self.source(path)
+        text, summary = self._summaries.get(path, (None, None))
+        if summary is None or text != source.text:
+            summary = summarize(source, self.relevance)
+            self._summaries[path] = source.text, summary
+        return summary
+
+    # Imports
+
+    def imported(self, statement: Import, importer: Path) -> list[Imported]:
+        """The modules that an import statement runs, in order, with the packages that hold them."""
+        return self.files.remembered(("import", statement, importer), lambda: self._imported(statement, importer))
+
+    def _imported(self, statement: Import, importer: Path) -> list[Imported]:
+        name, find = statement.module, self.finder.find
+        if not name.level and self.relevance.is_library(name.dotted):
+            members = (name.child(member).dotted for member in statement.members)
+            return [name.dotted, *(member for member in members if member in self.relevance.known.imports)]
+        *parents, module = (find(each, importer) for each in name.with_parents())
+        if module is None and not self.finder.is_folder(name, importer):
+            return ["." * name.level + name.dotted]
+        is_package = module is None or module.name == PACKAGE_FILE
+        defined = self.summary(module).definitions if module and is_package else {}
+        submodules = [
+            find(name.child(each), importer) for each in statement.members if is_package and each not in defined
+        ]
+        return [found for found in (*parents, module, *submodules) if found is not None]
+
+    def run_on_import(self, module: Path) -> list[Imported]:
+        """What the module's own top-level code imports, in order."""
+
+        def work_out() -> list[Imported]:
+            statements = (statement for unit in self.summary(module).on_import for statement in unit.imports)
+            return list(dict.fromkeys(each for statement in statements for each in self.imported(statement, module)))
+
+        return self.files.remembered(("imports", module), work_out)
+
+    def import_closure(self, entry: Path) -> list[Imported]:
+        """The file, whatever it imports anywhere, and what importing those runs in turn."""
+        own = (each for statement in self.summary(entry).imports for each in self.imported(statement, entry))
+        return self._with_imports([entry, *own])
+
+    def _with_imports(self, modules: Iterable[Imported]) -> list[Imported]:
+        found = list(dict.fromkeys(modules))
+        seen = set(found)
+        for module in found:
+            if isinstance(module, Path):
+                new = [each for each in self.run_on_import(module) if each not in seen]
+                seen.update(new)
+                found += new
+        return found
+
+    def libraries_of(self, entry: Path) -> frozenset[str]:
+        return frozenset(each.partition(".")[0] for each in self.import_closure(entry) if isinstance(each, str))
+
+    def mentions(self, entry: Path, words: Iterable[str]) -> bool:
+        modules = (each for each in self.import_closure(entry) if isinstance(each, Path))
+        return any(not self.summary(module).words.isdisjoint(words) for module in modules)
+
+    def has_effects(self, module: Path) -> bool:
+        def work_out() -> bool:
+            summary = self.summary(module)
+            acting = _acting_on_import(summary)
+            changed = {name for unit in acting for name in unit.changed if name in summary.bindings}
+            changes_others = any(
+                type(each) is Unit for name in changed for each in self._look_up(module, (name,), set())
+            )
+            return summary.is_opaque or changes_others or self.reaches_devices(acting)
+
+        return self.files.remembered(("effects", module), work_out)
+
+    def is_inert(self, statement: Import, importer: Path) -> bool:
+        """Whether an import is known to leave the GPU and its variables alone. Here "no" is the careful answer."""
+        for module in self._with_imports(self.imported(statement, importer)):
+            if isinstance(module, str):
+                if not self.relevance.known.is_inert(module):
+                    return False
+                continue
+            words = self.summary(module).words
+            if self.has_effects(module) or words & _HIDDEN_ACCESS or any(map(guesses.DEVICE_RELATED, words)):
+                return False
+        return True
+
+    # References
+
+    def _links(self, unit: Unit) -> Links:
+        def work_out() -> Links:
+            targets = {target for chain in unit.references for target in self._look_up(unit.path, chain, set())}
+            # The order must not vary between processes, since a search stops at its first hit.
+            units = sorted((target for target in targets if isinstance(target, Unit)), key=self._position)
+            return Links(tuple(units), frozenset(target for target in targets if isinstance(target, str)))
+
+        return self.files.remembered(("links", unit), work_out)
+
+    def _position(self, unit: Unit) -> tuple[str, int]:
+        return str(unit.path), unit.number
+
+    def _look_up(self, module: Path, chain: Chain, seen: set[tuple[Path, Chain]]) -> Iterator[Target]:
+        if (module, chain) in seen:
+            return
+        seen.add((module, chain))
+        summary, name = self.summary(module), chain[0]
+        yield from summary.definitions.get(name, ())
+        for home, attributes in summary.bindings.get(name, ()):
+            yield from self._look_in(home, module, (*attributes, *chain[1:]), seen)
+        if name not in summary.bindings:
+            for home in summary.star_imports:
+                yield from self._look_in(home, module, chain, seen)
+            if name in CUSTOMARY_NAMES:
+                yield self.relevance.known.canonical(".".join((CUSTOMARY_NAMES[name], *chain[1:])))
+
+    def _look_in(
+        self, name: ModuleName, importer: Path, chain: Chain, seen: set[tuple[Path, Chain]]
+    ) -> Iterator[Target]:
+        is_library = not name.level and self.relevance.is_library(name.dotted)
+        module = None if is_library else self.finder.find(name, importer)
+        if module is None:
+            yield self.relevance.known.canonical(".".join((name.dotted, *chain)))
+        elif chain:
+            yield from self._look_up(module, chain, seen)
+        else:  # The module itself is passed around, so any of its names may be used.
+            summary = self.summary(module)
+            for each in (*summary.definitions, *summary.bindings):
+                yield from self._look_up(module, (each,), seen)
+        if (
+            chain
+            and not is_library
+            and (module.name == PACKAGE_FILE if module else self.finder.is_folder(name, importer))
+        ):
+            yield from self._look_in(name.child(chain[0]), importer, chain[1:], seen)
+
+    def touches_devices(self, unit: Unit) -> bool:
+        return self.files.remembered(("touches", unit), lambda: self._touches_devices(unit))
+
+    def _touches_devices(self, start: Unit) -> bool:
+        """A variable may be another name for an API, and a class inherits being a network, so those count too."""
+        pending, relevance = [start], self.relevance
+        seen = {start}
+        for unit in pending:
+            if unit.is_about_devices or any(map(relevance.is_device_api, self._links(unit).externals)):
+                return True
+            if unit.kind != "statement" and any(
+                relevance.milestones_of_import(each.module.dotted) for each in unit.imports
+            ):
+                return True
+            bases = (base for chain in unit.bases for base in self._look_up(unit.path, chain, set()))
+            variables = (other for other in self._links(unit).units if other.kind == "statement")
+            new = [other for other in (*variables, *bases) if isinstance(other, Unit) and other not in seen]
+            seen.update(new)
+            pending += new
+        return False
+
+    def reach(self, starts: Iterable[Unit]) -> Iterator[Unit]:
+        """The units, and then those that they reach, nearest first."""
+        pending = list(starts)
+        seen = set(pending)
+        for unit in pending:
+            yield unit
+            new = [other for other in self._successors(unit) if other not in seen]
+            seen.update(new)
+            pending += new
+
+    def _successors(self, unit: Unit) -> tuple[Unit, ...]:
+        def work_out() -> tuple[Unit, ...]:
+            modules = (each for statement in unit.imports for each in self.imported(statement, unit.path))
+            summaries = [self.summary(module) for module in modules if isinstance(module, Path)]
+            started = [each for summary in summaries for each in summary.on_import if each.imports]
+            acting = [each for summary in summaries for each in _acting_on_import(summary)]
+            return tuple(dict.fromkeys((*self._links(unit).units, *acting, *started)))
+
+        return self.files.remembered(("successors", unit), work_out)
+
+    def reaches_devices(self, starts: Iterable[Unit]) -> bool:
+        return any(map(self.touches_devices, self.reach(starts)))
+
+    def reaches_api(self, starts: Iterable[Unit], is_wanted: Callable[[Api], bool]) -> bool:
+        apis = self.relevance.known.apis
+        return any(
+            name in apis and is_wanted(apis[name])
+            for unit in self.reach(starts)
+            for name in self._links(unit).externals
+        )
+
+    def name_reaches_api(self, module: Path, dotted: str, is_wanted: Callable[[Api], bool]) -> bool:
+        def work_out() -> bool:
+            targets = self._look_up(module, tuple(dotted.split(".")), set())
+            return self.reaches_api([target for target in targets if isinstance(target, Unit)], is_wanted)
+
+        return self.files.remembered((is_wanted, module, dotted), work_out)
+
+    # Files
+
+    def may_hold_findings(self, path: Path) -> bool:
+        source, summary = self.source(path), self.summary(path)
+        if source.shell_blocks or source.env_magics:
+            return True
+        is_unclear = summary.is_opaque and self.relevance.may_be_about_devices(source.text)
+        return is_unclear or any(map(self.touches_devices, summary.units))
+
+    def is_worth_tracing(self, entry: Path) -> bool:
+        """`from helpers import pick; pick(3)` can hold no finding, but may cause one."""
+        return self.may_hold_findings(entry) or self.reaches_devices(self.summary(entry).units)
+
+    def files_reached(self, entry: Path) -> set[Path]:
+        """Those whose findings the entry point can add to, or clear."""
+        units = self.summary(entry).units
+        reached = {unit.path for unit in self.reach(units)}
+        if self.reaches_api(units, lambda api: api.model == "default-device"):
+            # It then matters to every network that is imported, even to one that is built through a registry.
+            reached.update(module for module in self.import_closure(entry) if isinstance(module, Path))
+        return reached
+
+
+def _acting_on_import(summary: Summary) -> list[Unit]:
+    """Binding a name to a constant or to another name does nothing by itself."""
+    return [unit for unit in summary.on_import if unit.has_call or unit.changed]

@@ -1,0 +1,81 @@
+"""Which names and strings have to do with devices. All of it is derived from the knowledge tables."""
+
+from __future__ import annotations
+
+from functools import cache
+from pathlib import Path
+
+from devlint.knowledge import Api, Knowledge, guesses
+
+# Python code may use these without a visible import: after a star import, or a notebook's cell that did not parse.
+CUSTOMARY_NAMES = {"os": "os", "torch": "torch", "nn": "torch.nn"}
+UNPACKED_KEYWORDS = "**"
+_FACTORIES = ("factories", "random-factories", "cpu-factories")
+
+
+class Relevance:
+    def __init__(self, known: Knowledge) -> None:
+        self.known = known
+        self.methods = known.words["device-methods"]
+        wildcards = [api for name, api in known.apis.items() if name.endswith(".*")]
+        self.keywords = {keyword for api in wildcards for keyword in api.keywords} | {UNPACKED_KEYWORDS}
+        """Those that make any function of a framework take a device."""
+        active = [name for name, api in known.apis.items() if not api.is_passive]
+        self._owners = {name.rsplit(".", depth)[0] for name in active for depth in range(1, name.count(".") + 1)}
+        self._makers = {f"torch.{name}" for kind in _FACTORIES for name in known.words[kind]}
+        self._makers |= known.words["network-bases"]
+        self._declared: dict[str, list[Api]] = {}
+        for name, api in known.apis.items():
+            if name.partition(".")[0] in known.declared_packages:
+                self._declared.setdefault(name.rpartition(".")[2], []).append(api)
+        packages = {name.partition(".")[0] for name in (*active, *known.imports)}
+        self._words = [*(name for name in packages if not known.is_standard(name)), *known.variables]
+        self.is_device_api = cache(self._is_device_api)
+        self.is_device_string = cache(self._is_device_string)
+
+    def is_library(self, dotted: str) -> bool:
+        package = dotted.partition(".")[0]
+        return self.known.is_standard(package) or package in self.known.libraries
+
+    def milestones_of_import(self, dotted: str) -> list[str]:
+        imports = self.known.imports
+        return imports.get(".".join(dotted.split(".")[:2])) or imports.get(dotted.partition(".")[0], [])
+
+    def is_listed(self, dotted: str) -> bool:
+        """Whether the tables know that this canonical name exists."""
+        return dotted in self.known.apis or dotted in self._owners or dotted in self._makers
+
+    def _is_device_api(self, dotted: str) -> bool:
+        """Whether a reference to this canonical name can lead to a fact about devices."""
+        owner, _, last = dotted.rpartition(".")
+        if last in self.keywords and f"{dotted.partition('.')[0]}.*" in self.known.apis:
+            return True
+        if dotted in self._owners or dotted in self._makers:
+            return True  # A module that is passed around whole may be asked for anything in it.
+        while dotted and dotted not in self.known.apis:
+            dotted = dotted.rpartition(".")[0]
+        return not self.known.apis[dotted].is_passive if dotted else owner in self._makers
+
+    def _is_device_string(self, text: str) -> bool:
+        grammar = self.known.grammars["torch"]
+        return bool(grammar.gpu.fullmatch(text) or grammar.cpu.fullmatch(text)) or self.known.is_mask(text)
+
+    def is_device_name(self, name: str) -> bool:
+        """A method that the tracer models on any object, a wrapper, or something that the user's tables declare."""
+        return name in self.methods or name in self._declared or guesses.WRAPPER.ends(name)
+
+    def declared_api(self, module: Path, *names: str) -> Api | None:
+        """What the user's tables say of the project's own function, given as `f` or as `Class`, `method`.
+
+        A table may name it by its module, or by a package that holds the module and exports the function.
+        """
+        for api in self._declared.get(names[-1], ()):
+            parts = api.name.split(".")
+            home, own = parts[: -len(names)], parts[-len(names) :]
+            if tuple(own) == names and f"/{'/'.join(home)}/" in f"{module.with_suffix('').as_posix()}/":
+                return api
+        return None
+
+    def may_be_about_devices(self, text: str) -> bool:
+        """For a file that has no tree: whether it names a framework or a device variable."""
+        return any(word.rstrip("*") in text for word in self._words)

@@ -1,0 +1,188 @@
+"""Answers the interpreter's questions about devices, tensors, networks and the environment. See `python.hooks`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import libcst as cst
+
+from devlint.syntax.sites import Site
+from devlint.tracer.facts import ChildStart, Evaluated, Milestone, UncalledTest
+from devlint.tracer.libraries import (
+    checkpoints,
+    devices,
+    environment,
+    fallbacks,
+    models,
+    moves,
+    networks,
+    nvml,
+    options,
+    processes,
+    tensors,
+    unknowns,
+)
+from devlint.tracer.libraries.objects import Device, Network, Tensor, Uncalled, Wrapper
+from devlint.tracer.libraries.state import DeviceState
+from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition
+from devlint.tracer.logic.values import Operand, Symbol, Value, for_each, maybe, string_of
+from devlint.tracer.python.arguments import Arguments
+from devlint.tracer.python.hooks import Arm, ImportInProgress, Key
+from devlint.tracer.python.objects import Class, External, Function, Instance
+
+
+class DeviceHooks:
+    """With `records_values`, each assignment is a fact, for `devlint debug`."""
+
+    def __init__(self, t: DeviceState, *, records_values: bool) -> None:
+        self._t = t
+        self._records_values = records_values
+
+    def imported(self, library: str, statements: Sequence[ImportInProgress]) -> None:
+        t = self._t
+        for name in t.index.relevance.milestones_of_import(library):
+            t.record(Milestone(statements[-1].statement, t.now(), name, statements[-1].module, tuple(statements)))
+
+    def referred_to(self, value: External, site: Site) -> Value:
+        api = self._t.known.apis.get(value.qualified)
+        return Uncalled(value, site) if api is not None and api.returns.endswith("available") else value
+
+    def attribute(self, owner: Value, name: str) -> Value | None:
+        if isinstance(owner, Symbol):
+            return tensors.symbol_attribute(self._t, owner, name)
+        if type(owner) is Tensor:
+            return tensors.attribute(self._t, owner, name)
+        return devices.attribute(owner, name) if type(owner) is Device else None
+
+    def stored(self, owner: Value, name: str, value: Value, statement: Site) -> Value:
+        t = self._t
+        if type(owner) is Symbol and t.frame.function is None and not t.in_entry:
+            return options.as_setting(name, value, statement)
+        if isinstance(owner, Network):
+            return for_each(value, lambda option: networks.adopt(t, owner, name, option, statement))
+        return value
+
+    def entry(self, container: Value, key: Key, site: Site) -> Value | None:
+        t = self._t
+        if tensor := tensors.as_tensor(t, container):
+            processes.note_use_in_worker(t, tensor, site)
+            return tensors.indexed(container, tensor, key)
+        if key.operand is None:
+            return None
+        if isinstance(container, Network):
+            return container.unseen.unassigned("layer")
+        return (
+            environment.entry(t, container, key.operand.value, site)
+            or devices.pick(t, container, key.operand, site)
+            or nvml.pick(t, container, key.operand, site)
+            or checkpoints.entry(container, key.operand.value)
+        )
+
+    def set_entry(self, container: Value, key: Operand, value: Operand | None, statement: Site) -> None:
+        if environment.is_environ(container) and value is not None:
+            environment.write(self._t, key, value, statement)
+        elif environment.is_environ(container):
+            environment.remove(self._t, key.value, statement)
+
+    def added(self, value: Value, container_at: Site) -> None:
+        networks.note_listed(self._t, value, container_at)
+
+    def element(self, iterable: Value) -> Value | None:
+        return (
+            Tensor(iterable.device, iterable.is_certain, iterable.move, may_be_scalar=True)
+            if type(iterable) is Tensor
+            else None
+        )
+
+    def unpacked(self, value: Value) -> Value | None:
+        if type(value) is Tensor:
+            # A network with several outputs may have moved some of them.
+            return value if value.is_certain or value.move is None else Symbol()
+        return tensors.batch_part(value)
+
+    def as_mapping(self, value: Value) -> Value:
+        return environment.copy(self._t) if environment.is_environ(value) else value
+
+    def truth(self, operand: Operand) -> Condition | None:
+        t, value = self._t, operand.value
+        if type(value) is not Uncalled:
+            return ALWAYS if type(value) is Device else None
+        api = t.known.apis[value.function.qualified]
+        t.record(UncalledTest(value.site, t.now(), api, operand.site))
+        # Go on as the author meant, so that one slip gives one finding.
+        return t.has_gpu if api.returns == "available" else maybe()
+
+    def equals(self, left: Value, right: Value) -> Condition | None:
+        return devices.equals(left, right) if Device in (type(left), type(right)) else None
+
+    def contains(self, container: Value, item: Value, site: Site) -> Condition | None:
+        name = string_of(item)
+        return None if name is None else environment.contains(self._t, container, name, site)
+
+    def compared(self, operator: cst.BaseCompOp, left: Operand, right: Operand, site: Site) -> Value | None:
+        is_membership = isinstance(operator, cst.In | cst.NotIn)
+        is_elementwise = not is_membership and not isinstance(operator, cst.Is | cst.IsNot)
+        if is_elementwise and (mask := tensors.combine(self._t, [left, right], site)):
+            return mask
+        if is_membership or isinstance(operator, cst.Equal | cst.NotEqual):
+            devices.note_comparison(self._t, left, right, site, is_membership=is_membership)
+        return None
+
+    def arithmetic(self, operator: str, operands: Sequence[Operand], site: Site) -> Value | None:
+        if len(operands) == 1:
+            return operands[0].value if type(operands[0].value) is Tensor else None
+        return tensors.combine(self._t, operands, site)
+
+    def is_instance(self, value: Value, of: str) -> Condition | None:
+        if type(value) is Wrapper:
+            return networks.wrapper_is_instance(value, of)
+        own = "device" if type(value) is Device else "Tensor" if type(value) is Tensor and value.is_certain else None
+        if own is None or of not in self._t.known.words["distinct-types"]:
+            return None
+        return ALWAYS if of == own else NEVER
+
+    def branch(self, arms: Sequence[Arm], test: cst.CSTNode) -> Value:
+        return fallbacks.branch(self._t, arms, test)
+
+    def enter(self, context: Operand) -> None:
+        devices.enter(self._t, context)
+
+    def magic(self, placeholder: Site) -> None:
+        environment.run_magic(self._t, placeholder)
+
+    def evaluated(self, value: Operand) -> None:
+        if self._records_values:
+            self._t.record(Evaluated(value.site, self._t.now(), value.value))
+
+    def call(self, callee: Value, arguments: Arguments) -> Value | None:
+        t = self._t
+        if wrapped := networks.wrap_by_name(t, callee, arguments):
+            return wrapped
+        if isinstance(callee, External | Uncalled):
+            return models.call_external(t, callee.function if isinstance(callee, Uncalled) else callee, arguments)
+        return networks.call(t, callee, arguments)
+
+    def move(self, receiver: Operand, name: str, arguments: Arguments) -> Value | None:
+        return moves.move(self._t, receiver, name, arguments)
+
+    def call_method(self, receiver: Operand, name: str, arguments: Arguments) -> Value | None:
+        return models.call_method(self._t, receiver, name, arguments)
+
+    def unfollowed(self, callee: Value, arguments: Arguments) -> Symbol:
+        return unknowns.result_of_call(self._t, callee, arguments)
+
+    def new_instance(self, of: Class) -> Instance | None:
+        return networks.new_network(self._t, of)
+
+    def constructed(self, instance: Instance, site: Site) -> None:
+        processes.start_if_process(self._t, instance, site)
+
+    def entered(self, function: Function) -> None:
+        unknowns.assume_decorators_pass(self._t, function)
+
+    def unknown_argument(self, symbol: Symbol, parameter: cst.Param, position: int, default: Value | None) -> Value:
+        return unknowns.argument(self._t, symbol, parameter, position, default)
+
+    def cut(self, site: Site) -> None:
+        # What is not followed may start a child, for which an earlier write to the environment was meant.
+        self._t.record(ChildStart(site, self._t.now()))

@@ -1,0 +1,35 @@
+"""What a trace knows about devices, besides what it knows about Python."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from devlint.index.graph import Index
+from devlint.knowledge import Knowledge
+from devlint.syntax.sites import Site
+from devlint.tracer.facts import Fact, Milestone
+from devlint.tracer.libraries.objects import Device
+from devlint.tracer.logic.conditions import ALWAYS, Condition
+from devlint.tracer.logic.values import Space, Symbol
+from devlint.tracer.python.objects import Module
+from devlint.tracer.python.state import State
+
+
+class DeviceState(State):
+    def __init__(self, known: Knowledge, index: Index, entry: Module) -> None:
+        super().__init__(known, entry)
+        self.index = index
+        self.libraries = index.libraries_of(entry.tree.source.path)
+        self.facts: list[Fact] = []
+        self.gpu_count = Symbol("device_count")
+        self.gpu_count.minimum, self.gpu_count.counts = 0, Space.LOGICAL
+        self.has_gpu = self.gpu_count.test("is-true")
+        self.network_device = Device(None)  # Wherever the network being traced is put, and so its inputs.
+        self.outside = Symbol()  # The environment that the process started with.
+
+    def record(self, fact: Fact) -> None:
+        self.facts.append(fact)
+
+    def reach(self, milestones: Sequence[str], site: Site, guard: Condition = ALWAYS) -> None:
+        for name in milestones:
+            self.record(Milestone(site, self.now(guard), name))

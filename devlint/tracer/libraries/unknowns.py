@@ -1,0 +1,75 @@
+"""What is assumed of code that cannot be seen: unknown functions, decorators, and the callers of a synthetic call."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from devlint.knowledge import Api, guesses
+from devlint.syntax.nodes import dotted_name, last_name
+from devlint.tracer.facts import UnseenSetup
+from devlint.tracer.libraries import networks, options
+from devlint.tracer.libraries.objects import Device, Network
+from devlint.tracer.libraries.state import DeviceState
+from devlint.tracer.logic.values import Origin, Symbol, Value, alternatives, depending_on, string_of
+from devlint.tracer.python import operators
+from devlint.tracer.python.arguments import Arguments
+from devlint.tracer.python.objects import External, Function
+
+
+def result_of_call(t: DeviceState, callee: Value, arguments: Arguments) -> Symbol:
+    name = callee.name if isinstance(callee, Symbol) else callee.definition.name if type(callee) is Function else ""
+    if not t.modules.is_library(callee) and guesses.SETS_UP(name):
+        _note_unseen_setup(t, arguments)
+    networks.note_passed(t, arguments)
+    inputs = [*arguments.values, callee] if type(callee) is Symbol and callee.depends else arguments.values
+    # The result may be a switch, if the function is named for devices or is asked about a wrapper.
+    if any(map(networks.holds_wrapper, inputs)):
+        return depending_on(inputs, "wrapped")
+    result = depending_on(inputs, name if guesses.DEVICE_RELATED(name) else "")
+    result.is_array = type(callee) is External and callee.qualified.partition(".")[0] in t.known.words["array-packages"]
+    return result
+
+
+def _note_unseen_setup(t: DeviceState, arguments: Arguments) -> None:
+    symbols = (value for value in arguments.values if isinstance(value, Symbol))
+    is_given_rank = any(symbol.space or guesses.RANK(symbol.name) for symbol in symbols)
+    t.record(UnseenSetup(arguments.site, t.now(), is_given_rank or arguments.is_discarded))
+    for value in arguments.values if arguments.is_discarded else ():
+        options.forget_defaults(t, value)
+
+
+def assume_decorators_pass(t: DeviceState, function: Function) -> None:
+    """`skipif` and its kin, on the function, its class or its module, may have counted the GPUs."""
+    owner = function.owner.site.node if function.owner else None
+    on_class = (each.decorator for each in owner.decorators) if type(owner) is cst.ClassDef else ()
+    applied = (dotted_name(each.func if type(each) is cst.Call else each) for each in on_class)
+    names = [*function.definition.header.decorators, *applied]
+    marks = ["pytestmark"] if "pytestmark" in function.module.fields else []
+    path = function.module.tree.source.path
+    if any(map(guesses.SKIPS_TEST, names)) or any(
+        t.index.name_reaches_api(path, name, _tests_hardware) for name in (*names, *marks)
+    ):
+        t.path = t.path.assuming(operators.unknown_test(t.gpu_count))
+
+
+def _tests_hardware(api: Api) -> bool:
+    return api.returns in ("available", "count", "devices")
+
+
+def argument(t: DeviceState, symbol: Symbol, parameter: cst.Param, position: int, default: Value | None) -> Value:
+    """The value of a parameter that no visible caller passes."""
+    function, name = t.stack[-1], symbol.name
+    is_synthetic = len(t.stack) == 1 and t.context.root is not None
+    is_pass = isinstance(t.frame.receiver, Network) and guesses.FORWARD_PASS(function.name)
+    # A function that asks where its argument is expects it to be anywhere.
+    is_asked = not function.outline.attributes_read.isdisjoint([(name, "device"), (name, "is_cuda")])
+    is_input = is_synthetic and (is_pass or is_asked)
+    symbol.origin = Origin("input" if is_input else "parameter", name, t.site(parameter))
+    # With a real caller, whose `**options` may well pass it, the default says nothing.
+    symbol.default = default if is_synthetic else None
+    annotation = last_name(parameter.annotation.annotation) if parameter.annotation else ""
+    is_first_input = is_input and function.name == "forward" and position == 1 and not annotation
+    symbol.has_shape = annotation.endswith("Tensor")
+    symbol.is_tensor = symbol.has_shape or (is_first_input and not guesses.NUMBER(name))
+    is_device = annotation == "device" and not any(string_of(option) for _, option in alternatives(default or symbol))
+    return Device(None, unseen=symbol) if is_device else symbol

@@ -1,0 +1,127 @@
+"""Runs a function's body: binds its parameters, and joins what it returns or yields."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import libcst as cst
+
+from devlint.knowledge import guesses
+from devlint.syntax.parsing import Definition
+from devlint.tracer.logic.conditions import all_of
+from devlint.tracer.logic.values import (
+    Holder,
+    Items,
+    Operand,
+    Symbol,
+    Value,
+    bounded,
+    choose,
+    is_always_constant,
+)
+from devlint.tracer.python.arguments import Arguments
+from devlint.tracer.python.objects import Function, Mapping, Scope
+from devlint.tracer.python.state import Frame, State
+
+_LONGEST_FAILING_HELPER = 8  # In statements.
+
+
+@dataclass(eq=False)
+class Waiting(Value):
+    """What a `@contextmanager` function returns. None of its code runs before a `with` statement enters it."""
+
+    function: Function
+    arguments: Arguments
+    receiver: Value | None
+
+
+def call(t: State, function: Function, arguments: Arguments, receiver: Value | None) -> Value:
+    if function.is_decorated_with("contextmanager", "asynccontextmanager"):
+        return Waiting(function, arguments, receiver)
+    return enter(t, function, arguments, receiver)
+
+
+def enter(t: State, function: Function, arguments: Arguments, receiver: Value | None) -> Value:
+    """A generator runs to its end at once, and gives a list of samples of what it yields."""
+    frame = new_frame(t, function, receiver)
+    if frame is None:
+        return Symbol()
+    result = run(t, frame, arguments)
+    if function.definition.outline.is_generator:
+        return Items(frame.yielded, is_exact=False) if frame.yielded else Symbol()
+    if type(result) is Symbol and not result.name and guesses.DEVICE_RELATED(function.definition.name):
+        result.name = function.definition.name
+    return result
+
+
+def new_frame(t: State, function: Function, receiver: Value | None) -> Frame | None:
+    site = function.definition.site
+    t.entered.add(function.definition)
+    scope = Scope(function.closure, t.store.birth())
+    return None if site is None else Frame(function.module, site.fragment, scope, function, receiver)
+
+
+def run(t: State, frame: Frame, arguments: Arguments) -> Value:
+    assert frame.function is not None
+    definition = frame.function.definition
+    assert definition.site is not None and isinstance(definition.site.node, cst.FunctionDef | cst.Lambda)
+    node, caller, raises = definition.site.node, t.frame, t.raises
+    t.stack.append(definition)
+    frame.body, t.frame = t.open_region(), frame
+    _bind_parameters(t, node.params, arguments)
+    if isinstance(node, cst.Lambda):
+        t.leave(frame.body, t.evaluate(node.body))
+    else:
+        t.hooks.entered(frame.function)
+        t.execute(node.body.body)
+    result = t.close_region(frame.body, has_raised=t.raises != raises)
+    t.frame = caller
+    t.stack.pop()
+    if not t.is_alive:
+        # A short helper such as `die()` never returns. For an abstract method the real one is unseen, and a long
+        # function that seems never to return is more likely to have been traced wrongly.
+        outline = definition.outline
+        t.is_alive = outline.statements > _LONGEST_FAILING_HELPER or "NotImplementedError" in outline.names
+    return result
+
+
+def note_yield(t: State, value: Operand) -> None:
+    """The consumer gets the value only under the conditions that led to the `yield`."""
+    frame = t.frame
+    if frame.body is None or t.is_unreachable or not t.is_alive:
+        return
+    reached = bounded(all_of(t.path.since(frame.body.path)))
+    if frame.pauses is not None:
+        frame.pauses.append((reached, value.site))
+        t.leave(frame.body, value.value)
+    else:
+        frame.yielded.append(Operand(choose([(reached, value.value), (reached.negation, Symbol())]), value.site))
+
+
+def forget_assigned(t: State, receiver: Holder, method: Definition) -> None:
+    """A constant attribute is no longer known once a method that assigns it may have run unseen."""
+    for name in sorted(method.outline.own_attributes_set):
+        if is_always_constant(receiver.fields.get(name)):
+            t.store.assign(receiver, name, Symbol(name))
+
+
+def _bind_parameters(t: State, parameters: cst.Parameters, arguments: Arguments) -> None:
+    """A parameter that open arguments may have passed is unknown."""
+    variables = t.frame.scope.fields
+    positional = [*parameters.posonly_params, *parameters.params]
+    for position, parameter in enumerate([*positional, *parameters.kwonly_params]):
+        name = parameter.name.value
+        value = given = arguments.value(position if position < len(positional) else None, name)
+        if given is None and parameter.default is not None:
+            value = t.evaluate(parameter.default).as_default()
+        if value is None or (given is None and arguments.is_open):
+            value = t.hooks.unknown_argument(Symbol(name), parameter, position, value)
+        variables[name] = value
+    if type(parameters.star_arg) is cst.Param:
+        rest = Items(arguments.positional[len(positional) :], is_exact=True, is_tuple=True)
+        variables[parameters.star_arg.name.value] = Symbol() if arguments.is_open else rest
+    if parameters.star_kwarg is not None:
+        entries = {
+            name: given for name, given in arguments.keywords.items() if name not in variables and name[0] != "*"
+        }
+        variables[parameters.star_kwarg.name.value] = Mapping(t.store.birth(), entries, is_open=arguments.is_open)

@@ -1,0 +1,280 @@
+"""Where the interpreter is, what holds there, and how it branches.
+
+The *path condition* is what must be true for the current line to run. A path is *alive* until it returns or raises.
+Code is *unreachable* if known constants rule it out; it is still run once, for mistakes that need no context.
+A *region* is code that can be left early. A *cut* is a place where a budget ran out.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import libcst as cst
+
+from devlint.knowledge import Knowledge
+from devlint.syntax.fragments import Fragment
+from devlint.syntax.parsing import Definition
+from devlint.syntax.sites import Site
+from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition, PathCondition, all_of, any_of
+from devlint.tracer.logic.store import Changes, Savepoint, Store
+from devlint.tracer.logic.values import NONE, Choice, Holder, Operand, Symbol, Value, bounded, choose
+from devlint.tracer.python.arguments import Arguments
+from devlint.tracer.python.hooks import Arm, Hooks, Modules
+from devlint.tracer.python.moments import Context, Moment
+from devlint.tracer.python.objects import Function, Module, Scope
+
+# For module code, and anew for each synthetic call. Real code needs a small part of either.
+STATEMENT_BUDGET = 500_000
+DEEPEST_CALL = 100
+_LARGEST_SURVIVING_CONDITION = 20
+
+
+class Cut(NamedTuple):
+    site: Site
+    reason: str
+
+
+@dataclass
+class BranchEnd:
+    """How one way through a branch, a loop or a function ended."""
+
+    conditions: tuple[Condition, ...]
+    changes: Changes
+    value: Value
+
+
+@dataclass
+class Region:
+    """Code that can be left early: a function by `return`, a loop's body by `break` and `continue`."""
+
+    savepoint: Savepoint
+    path: PathCondition
+    branch_depth: int
+    outer_exit: int
+    exits: list[BranchEnd] = field(default_factory=list)
+    only_exit: Value | None = None
+    """The value with which it was left, if that was outside any branch. Nothing needs joining then."""
+
+
+@dataclass
+class Frame:
+    module: Module
+    fragment: Fragment
+    scope: Scope
+    function: Function | None = None
+    receiver: Value | None = None
+    body: Region | None = None
+    loops: list[Region | None] = field(default_factory=list)
+    is_protected: bool = False
+    yielded: list[Operand] = field(default_factory=list)
+    pauses: list[tuple[Condition, Site]] | None = None
+    """For a context manager's generator: each `yield` at which it waits for the `with` block, and when it does."""
+
+
+class State(ABC):
+    """The modules of the interpreter recurse into each other through the abstract methods, and not by imports."""
+
+    hooks: Hooks
+    modules: Modules
+
+    def __init__(self, known: Knowledge, entry: Module) -> None:
+        self.known = known
+        self.store = Store()
+        self.entry = entry
+        self.process = Holder()  # The environment, and what else a process has one of.
+        self.frame = Frame(entry, entry.tree.fragments[0], entry)
+        self.stack: list[Definition] = []
+        self.path = PathCondition()
+        self.context = self.module_context = Context()
+
+        self.is_alive = True
+        self.is_unreachable = False
+        self.is_call_indirect = False
+        self.raises = 0
+        self.branch_depth = 0
+        self.outermost_loop: Region | None = None
+        self.loop_start = 0  # Of the innermost one, on the store's clock.
+        self.is_unrolling = False
+
+        self.statements_left = STATEMENT_BUDGET
+        self.is_cut = False
+        self.cuts: list[Cut] = []
+        self.defined: dict[Definition, Function] = {}
+        """The entry point's own functions."""
+        self.entered: set[Definition] = set()
+        self.recursive: set[Definition] = set()
+        """The functions that call the root of a synthetic call back."""
+        self.unreachable_blocks: set[cst.CSTNode] = set()
+
+    @abstractmethod
+    def evaluate(self, node: cst.CSTNode) -> Value: ...
+
+    @abstractmethod
+    def execute(self, block: Sequence[cst.CSTNode]) -> None: ...
+
+    @abstractmethod
+    def call(self, callee: Value, arguments: Arguments) -> Value: ...
+
+    def operand(self, node: cst.CSTNode) -> Operand:
+        return Operand(self.evaluate(node), Site(self.frame.fragment, node))
+
+    def site(self, node: cst.CSTNode) -> Site:
+        return Site(self.frame.fragment, node)
+
+    @property
+    def in_entry(self) -> bool:
+        return self.frame.module is self.entry
+
+    def now(self, guard: Condition = ALWAYS) -> Moment:
+        return Moment(
+            self.store.now(),
+            self.path.assuming(guard),
+            self.context,
+            self.frame.function.definition if self.frame.function else None,
+            is_unreachable=self.is_unreachable or self.is_cut or not self.is_alive,
+            is_protected=self.frame.is_protected,
+            loop=self.outermost_loop,
+            is_indirect=self.is_call_indirect,
+        )
+
+    def narrow(self, value: Value) -> Value:
+        """The value without the alternatives that the path rules out."""
+        if type(value) is not Choice or self.is_unreachable:
+            return value
+        options = [option for option in value.options if self.path.decide(option[0]) is not False]
+        if len(options) == len(value.options):
+            return value
+        return Choice(options) if len(options) > 1 else options[0][1] if options else Symbol()
+
+    def stop(self) -> None:
+        """The path ends here, in an exception or an exit."""
+        self.is_alive = False
+        self.raises += 1
+
+    def cut(self, site: Site, reason: str) -> None:
+        """From here on no call is followed, and what happens counts as unreachable, since it may rest on one."""
+        if not self.is_cut:
+            self.hooks.cut(site)
+            self.cuts.append(Cut(site, reason))
+            self.is_cut = True
+
+    @contextmanager
+    def isolated(self, context: Context | None = None) -> Iterator[None]:
+        """Traces something that leaves no mark on what follows: unreachable code, a worker, a synthetic call."""
+        saved = self.path, self.context, self.is_alive, self.is_unreachable, self.raises
+        savepoint = self.store.savepoint()
+        self.context, self.is_alive = context or self.context, True
+        self.branch_depth += 1
+        yield
+        self.branch_depth -= 1
+        self.store.undo(savepoint)
+        self.path, self.context, self.is_alive, self.is_unreachable, self.raises = saved
+
+    @contextmanager
+    def as_of(self, moment: Moment, process: Holder, frame: Frame) -> Iterator[None]:
+        """Does now what the program did at an earlier moment, and keeps it whatever branches are then undone."""
+        place = self.frame, self.stack, self.path, self.context, self.process, self.outermost_loop
+        progress = self.is_alive, self.is_unreachable, self.raises, self.loop_start, self.is_unrolling, self.is_cut
+        self.frame, self.stack, self.path, self.context = frame, [], moment.path, moment.context
+        self.process, self.outermost_loop, self.loop_start = process, None, 0
+        self.is_alive, self.is_unreachable, self.is_unrolling = True, False, False
+        with self.store.permanently():
+            yield
+        is_cut = self.is_cut
+        self.frame, self.stack, self.path, self.context, self.process, self.outermost_loop = place
+        self.is_alive, self.is_unreachable, self.raises, self.loop_start, self.is_unrolling, self.is_cut = progress
+        self.is_cut |= is_cut
+
+    def execute_unreachable(self, block: Sequence[cst.CSTNode]) -> None:
+        """Once, and only in the entry point: every other file is an entry point in its turn."""
+        if self.in_entry and block and block[0] not in self.unreachable_blocks:
+            self.unreachable_blocks.add(block[0])
+            with self.isolated():
+                self.is_unreachable = True
+                self.execute(block)
+
+    def branch(self, arms: Sequence[Arm]) -> Value:
+        """Runs each arm that can be taken, from the same state, and joins those that reach their end."""
+        before = self.path
+        arms = [arm for arm in arms if before.decide(arm[0]) is not False]
+        if not self.is_alive or not arms:
+            return Symbol()
+        if len(arms) == 1:
+            return arms[0][1]() or NONE
+        ends = []
+        self.branch_depth += 1
+        for condition, run_arm in arms:
+            savepoint = self.store.savepoint()
+            self.path, self.is_alive = before.assuming(condition), True
+            taken = self.path
+            value = run_arm() or NONE
+            if self.is_alive:
+                ends.append(BranchEnd((condition, *self.path.since(taken)), self.store.changes_since(savepoint), value))
+            self.store.undo(savepoint)
+        self.branch_depth -= 1
+        self.path, self.is_alive = before, bool(ends)
+        if len(ends) == 1:
+            for condition in ends[0].conditions:
+                self.path = self.path.assuming(condition)
+        elif len(ends) < len(arms) or any(len(end.conditions) > 1 for end in ends):
+            self._assume_one_of(ends)
+        return self._join(ends, [end.conditions[0] for end in ends])
+
+    def when(self, condition: Condition, run: Callable[[], Value | None]) -> None:
+        self.branch([(condition, run), (condition.negation, lambda: None)])
+
+    def open_region(self) -> Region:
+        return Region(self.store.savepoint(), self.path, self.branch_depth, self.store.last_exit)
+
+    def leave(self, region: Region | None, value: Value) -> None:
+        if region is not None and self.is_alive and not self.is_unreachable:
+            if self.branch_depth == region.branch_depth and not region.exits:
+                region.only_exit = value
+            else:
+                region.exits.append(self._end_of(region, value))
+                self.store.last_exit = self.store.now()
+        self.is_alive = False
+
+    def close_region(self, region: Region, *, has_raised: bool) -> Value:
+        """Joins the ways out. Unless some path raised, one of them is always taken, so the path gains nothing."""
+        self.store.last_exit = region.outer_exit
+        if self.is_alive and not region.exits:
+            region.only_exit = NONE
+        if region.only_exit is not None:
+            self.store.keep(region.savepoint)
+            ends = [BranchEnd(self.path.since(region.path), {}, region.only_exit)]
+        else:
+            if self.is_alive:
+                region.exits.append(self._end_of(region, NONE))
+            self.store.undo(region.savepoint)
+            ends = region.exits
+        self.path, self.is_alive = region.path, bool(ends)
+        if has_raised or len(ends) == 1:
+            self._assume_one_of(ends)
+        return self._join(ends, [bounded(all_of(end.conditions)) for end in ends] if len(ends) > 1 else [])
+
+    def _end_of(self, region: Region, value: Value) -> BranchEnd:
+        return BranchEnd(self.path.since(region.path), self.store.changes_since(region.savepoint), value)
+
+    def _assume_one_of(self, ends: list[BranchEnd]) -> None:
+        """After `if rank < 0: raise`, the rank is not negative. Only conditions that matter to devices are kept."""
+        if len(ends) == 1:
+            for condition in ends[0].conditions:
+                if condition.about:
+                    self.path = self.path.assuming(condition)
+        elif any(condition.about for end in ends for condition in end.conditions):
+            survives = any_of(all_of(end.conditions) for end in ends)
+            if survives is not NEVER and survives.size <= _LARGEST_SURVIVING_CONDITION:
+                self.path = self.path.assuming(survives)
+
+    def _join(self, ends: list[BranchEnd], guards: list[Condition]) -> Value:
+        if len(ends) == 1:
+            for (holder, key), value in ends[0].changes.items():
+                self.store.assign(holder, key, value)
+            return ends[0].value
+        self.store.merge([(guard, end.changes) for guard, end in zip(guards, ends, strict=True)])
+        return choose(zip(guards, (end.value for end in ends), strict=True))

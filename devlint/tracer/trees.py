@@ -1,0 +1,30 @@
+"""The libcst trees of the project's modules. They last across traces, so that each is parsed once."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from pathlib import Path
+
+from devlint.index.graph import Index
+from devlint.syntax.parsing import Tree
+
+_KEPT_CHARACTERS = 12_000_000
+
+
+class Trees:
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._trees: OrderedDict[Path, Tree] = OrderedDict()
+        self._kept = 0
+
+    def of(self, path: Path) -> Tree:
+        source, tree = self._index.source(path), self._trees.get(path)
+        if tree is None or tree.source.text != source.text:
+            self._kept += len(source.text) - (len(tree.source.text) if tree else 0)
+            tree = self._trees[path] = Tree(source, self._index.summary(path).functions)
+        self._trees.move_to_end(path)
+        return tree
+
+    def trim(self) -> None:
+        while self._kept > _KEPT_CHARACTERS:
+            self._kept -= len(self._trees.popitem(last=False)[1].source.text)
