@@ -2,6 +2,8 @@
 
 import ast
 import sys
+from collections import Counter
+from graphlib import TopologicalSorter
 
 from scratch_project import REPOSITORY
 
@@ -10,8 +12,9 @@ LAYERS = [
     {"version", "errors", "findings", "probe"},
     {"jobs"},
     {"sources"},
-    {"preconditions", "knowledge"},
+    {"knowledge"},
     {"syntax"},
+    {"index"},
     {"tracer"},
     {"fixes"},
     {"rules"},
@@ -68,3 +71,36 @@ def test_the_probe_needs_only_the_standard_library_and_the_framework_under_test(
     allowed = {*sys.stdlib_module_names, "_typeshed", "torch", "mxnet"}
     outside = [(name, where) for part, name, where in IMPORTS if part == "probe" and name[:2] != ["devlint", "probe"]]
     assert [where for name, where in outside if name[0] not in allowed] == []
+
+
+def module_of(name):
+    """The file that an import names, as a dotted name."""
+    while not (REPOSITORY.joinpath(*name).with_suffix(".py").is_file() or REPOSITORY.joinpath(*name).is_dir()):
+        name = name[:-1]
+    return ".".join(name)
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = {}
+    for _, name, where in IMPORTS:
+        importer = where.partition(".py:")[0].removesuffix("/__init__").replace("/", ".")
+        # The package's own file only hands names out, and does so when they are first asked for.
+        if name[0] == "devlint" and importer not in ("devlint", module_of(name)):
+            graph.setdefault(importer, set()).add(module_of(name))
+    TopologicalSorter(graph).prepare()
+
+
+def test_the_interpreter_knows_no_library():
+    inner = ("devlint/tracer/python/", "devlint/tracer/logic/")
+    crossing = [where for _, name, where in IMPORTS if where.startswith(inner) and name[:2] == ["devlint", "tracer"]]
+    assert [
+        where for where in crossing if " devlint.tracer.python" not in where and " devlint.tracer.logic" not in where
+    ] == []
+
+
+def test_no_class_name_has_two_meanings():
+    files = (file for file in (REPOSITORY / "devlint").rglob("*.py") if "probe" not in file.parts)
+    names = Counter(
+        node.name for file in files for node in ast.parse(file.read_bytes()).body if isinstance(node, ast.ClassDef)
+    )
+    assert [name for name, count in names.items() if count > 1] == []

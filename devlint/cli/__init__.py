@@ -16,6 +16,7 @@ COMMANDS = {
     "verify": "run a script before and after its fixes",
     "doctor": "check that each visible GPU is healthy",
     "inspect": "show which devices a checkpoint needs",
+    "debug": "show what the analysis sees in a file",
 }
 
 # What a shell reports for a program that SIGINT or SIGPIPE ended.
@@ -27,7 +28,7 @@ def main(argv: list[str] | None = None) -> int:
     """Without `argv` this is the program itself, and the process is taken to end when it returns."""
     arguments = sys.argv[1:] if argv is None else argv
     command = "check"
-    if arguments and arguments[0] in COMMANDS:
+    if arguments and arguments[0] in COMMANDS and not _is_path_named_debug(arguments):
         command, *arguments = arguments
     _prepare_streams()
     try:
@@ -45,6 +46,12 @@ def main(argv: list[str] | None = None) -> int:
         traceback.print_exc()
         print("devlint: internal error. Please report it, with the traceback above.", file=sys.stderr)
         return 2
+
+
+def _is_path_named_debug(arguments: list[str]) -> bool:
+    """`devlint debug` linted a folder of that name before it was a command, and still does."""
+    others = [word for word in arguments[1:] if word != "--values"]
+    return arguments[0] == "debug" and os.path.exists("debug") and not (len(others) == 1 and os.path.isfile(others[0]))
 
 
 def _run(command: str, arguments: list[str], *, owns_process: bool) -> int:

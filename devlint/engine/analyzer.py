@@ -42,10 +42,10 @@ class Analyzer:
             if was_collecting:
                 gc.enable()
 
-    def trace(self, source: Source, *, records_values: bool = False) -> Trace:
+    def trace(self, source: Source, *, is_debugging: bool = False) -> Trace:
         """Call it on a big stack."""
         trace = trace_file(
-            self._index, self._trees, source, use_shortcuts=self._use_shortcuts, records_values=records_values
+            self._index, self._trees, source, use_shortcuts=self._use_shortcuts, is_debugging=is_debugging
         )
         trace.reports_e402 = self._reports_e402
         return trace

@@ -76,7 +76,7 @@ class Linter:
         self.results: dict[Path, FileResult] = {}
         """Of the last `lint`: for the files, and for the other entry points that may reach them."""
         self._unlisted = dict(discovery.unlisted)
-        self._merged: list[Merged] = []
+        self.merged: list[Merged] = []
         # Read now, so that a mistake in the settings is told before the work and not after it.
         folders = {path.parent: path for path in self.files}
         settings = [self.resolver.for_folder(folder) for folder in sorted(folders)]
@@ -91,7 +91,7 @@ class Linter:
         return AnalysisSettings(tuple(map(str, settings.src)), tuple(map(str, settings.knowledge)))
 
     def lint(self) -> Result:
-        self._merged = sorted(self._analyze(), key=lambda merged: position(merged.finding))
+        self.merged = sorted(self._analyze(), key=lambda merged: position(merged.finding))
         reportable = self._reportable()
         accepted = self._accepted(reportable)
         return Result(
@@ -164,7 +164,7 @@ class Linter:
             return []
         from devlint.engine.baseline import match_merged, within
 
-        findings = self._unsuppressed(self._merged)
+        findings = self._unsuppressed(self.merged)
         checked = {os.path.realpath(path) for path in self.files}
         return [
             entry
@@ -177,7 +177,7 @@ class Linter:
         return self._unsuppressed(
             [
                 each
-                for each in self._merged
+                for each in self.merged
                 if self.resolver.for_file(each.finding.span.path).reports(each.finding, opt_in=each.candidate.is_opt_in)
             ]
         )

@@ -112,10 +112,9 @@ class Index:
             summary = self.summary(module)
             acting = _acting_on_import(summary)
             changed = {name for unit in acting for name in unit.changed if name in summary.bindings}
-            changes_others = any(
-                type(each) is Unit for name in changed for each in self._look_up(module, (name,), set())
-            )
-            return summary.is_opaque or changes_others or self.reaches_devices(acting)
+            targets = (target for name in changed for target in self._look_up(module, (name,), set()))
+            changes_others = any(isinstance(target, Unit) and target.path != module for target in targets)
+            return summary.is_opaque or changes_others or any(map(self._acts_on_devices, self.reach(acting)))
 
         return self.files.remembered(("effects", module), work_out)
 
@@ -179,19 +178,25 @@ class Index:
         ):
             yield from self._look_in(name.child(chain[0]), importer, chain[1:], seen)
 
+    def _acts_on_devices(self, unit: Unit) -> bool:
+        relevance = self.relevance
+        # Top-level imports are followed apart, but a function imports a framework whenever it is called.
+        imports = (each.module.dotted for each in unit.imports if unit.kind != "statement" and not each.module.level)
+        return (
+            unit.acts_on_devices
+            or any(map(relevance.acts_on_devices, self._links(unit).externals))
+            or any(map(relevance.milestones_of_import, imports))
+        )
+
     def touches_devices(self, unit: Unit) -> bool:
         return self.files.remembered(("touches", unit), lambda: self._touches_devices(unit))
 
     def _touches_devices(self, start: Unit) -> bool:
         """A variable may be another name for an API, and a class inherits being a network, so those count too."""
-        pending, relevance = [start], self.relevance
-        seen = {start}
+        pending, seen = [start], {start}
         for unit in pending:
-            if unit.is_about_devices or any(map(relevance.is_device_api, self._links(unit).externals)):
-                return True
-            if unit.kind != "statement" and any(
-                relevance.milestones_of_import(each.module.dotted) for each in unit.imports
-            ):
+            is_named = any(map(self.relevance.is_device_api, self._links(unit).externals))
+            if unit.is_about_devices or is_named or self._acts_on_devices(unit):
                 return True
             bases = (base for chain in unit.bases for base in self._look_up(unit.path, chain, set()))
             variables = (other for other in self._links(unit).units if other.kind == "statement")

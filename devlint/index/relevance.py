@@ -30,7 +30,7 @@ class Relevance:
                 self._declared.setdefault(name.rpartition(".")[2], []).append(api)
         packages = {name.partition(".")[0] for name in (*active, *known.imports)}
         self._words = [*(name for name in packages if not known.is_standard(name)), *known.variables]
-        self.is_device_api = cache(self._is_device_api)
+        self.acts_on_devices = cache(self._acts_on_devices)
         self.is_device_string = cache(self._is_device_string)
 
     def is_library(self, dotted: str) -> bool:
@@ -45,20 +45,23 @@ class Relevance:
         """Whether the tables know that this canonical name exists."""
         return dotted in self.known.apis or dotted in self._owners or dotted in self._makers
 
-    def _is_device_api(self, dotted: str) -> bool:
-        """Whether a reference to this canonical name can lead to a fact about devices."""
-        owner, _, last = dotted.rpartition(".")
-        if last in self.keywords and f"{dotted.partition('.')[0]}.*" in self.known.apis:
+    def _acts_on_devices(self, dotted: str) -> bool:
+        """Whether a reference to this canonical name may use a device, write a variable or start a process."""
+        if dotted.rpartition(".")[2] in self.keywords and f"{dotted.partition('.')[0]}.*" in self.known.apis:
             return True
-        if dotted in self._owners or dotted in self._makers:
+        if dotted in self._owners and dotted not in self._makers:
             return True  # A module that is passed around whole may be asked for anything in it.
         while dotted and dotted not in self.known.apis:
             dotted = dotted.rpartition(".")[0]
-        return not self.known.apis[dotted].is_passive if dotted else owner in self._makers
+        return bool(dotted) and not self.known.apis[dotted].is_passive
+
+    def is_device_api(self, dotted: str) -> bool:
+        """Making a tensor or a network does nothing to a device, but a finding may lie there."""
+        return dotted in self._makers or self.acts_on_devices(dotted)
 
     def _is_device_string(self, text: str) -> bool:
-        grammar = self.known.grammars["torch"]
-        return bool(grammar.gpu.fullmatch(text) or grammar.cpu.fullmatch(text)) or self.known.is_mask(text)
+        """Also "GPU" and its like, which people take for one."""
+        return self.known.grammars["torch"].accepts(text.lower().replace("gpu", "cuda"))
 
     def is_device_name(self, name: str) -> bool:
         """A method that the tracer models on any object, a wrapper, or something that the user's tables declare."""

@@ -40,7 +40,18 @@ class Import(NamedTuple):
 
 
 class Unit:
-    __slots__ = ("bases", "changed", "has_call", "imports", "is_about_devices", "kind", "number", "path", "references")
+    __slots__ = (
+        "acts_on_devices",
+        "bases",
+        "changed",
+        "has_call",
+        "imports",
+        "is_about_devices",
+        "kind",
+        "number",
+        "path",
+        "references",
+    )
 
     def __init__(self, path: Path, number: int, kind: Literal["function", "class", "statement"]) -> None:
         self.path = path
@@ -52,8 +63,11 @@ class Unit:
         self.changed: set[str] = set()
         """The variables whose objects it may change: by assigning into them, or by a call whose result it drops."""
         self.has_call = False
+        # These two hold whatever its references turn out to mean.
+        self.acts_on_devices = False
+        """It calls `.cuda()`, say, or names the mask."""
         self.is_about_devices = False
-        """Whatever its references turn out to mean: it calls `.cuda()`, say, or holds the string "cpu"."""
+        """It holds a string such as "cpu", or defines a forward pass."""
 
 
 class Summary:
@@ -214,10 +228,11 @@ class _Builder:
                 elif child is not None:
                     pending.append(child)
         variables, relevance = {chain[0] for chain in references}, self._relevance
-        unit.is_about_devices |= (
+        unit.is_about_devices = "forward" in names or any(map(relevance.is_device_string, strings))
+        unit.acts_on_devices = (
             any(map(relevance.is_device_name, names))
             or any(map(relevance.is_device_name, variables - relevance.methods))
-            or any(map(relevance.is_device_string, strings))
+            or any(map(relevance.known.is_mask, strings))
         )
         self.summary.words.update(map(sys.intern, (*names, *variables, *strings)))
         return assigned

@@ -30,9 +30,12 @@ class Guess:
         self.phrases = [tuple(phrase.split()) for phrase in phrases.split(",")]
         self._spellings = {(*phrase[:-1], phrase[-1] + ending) for phrase in self.phrases for ending in ("", "s")}
         self._lengths = {len(phrase) for phrase in self.phrases}
+        self._last_words = {spelling[-1] for spelling in self._spellings}
 
     def __call__(self, name: str) -> bool:
         words = words_of(name)
+        if self._last_words.isdisjoint(words):
+            return False
         return any(words[at : at + size] in self._spellings for size in self._lengths for at in range(len(words)))
 
     def __or__(self, other: Guess) -> Guess:
@@ -43,7 +46,7 @@ class Guess:
 
     def ends(self, name: str) -> bool:
         """The last words say what a thing is: `text_encoder` is an encoder, and `encoder_size` is not."""
-        return any(words_of(name)[-size:] in self._spellings for size in self._lengths)
+        return self(name) and any(words_of(name)[-size:] in self._spellings for size in self._lengths)
 
     def is_whole(self, name: str) -> bool:
         return words_of(name) in self._spellings

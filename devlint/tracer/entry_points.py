@@ -16,6 +16,7 @@ from devlint.syntax.sites import TextRange
 from devlint.tracer.facts import Unparsed
 from devlint.tracer.launches import read_shell_blocks
 from devlint.tracer.libraries import networks
+from devlint.tracer.libraries.objects import Network
 from devlint.tracer.python import calls, functions, members
 from devlint.tracer.python.arguments import Arguments
 from devlint.tracer.python.moments import Context, Moment
@@ -27,7 +28,7 @@ from devlint.tracer.trees import Trees
 
 
 def trace_file(
-    index: Index, trees: Trees, source: Source, *, use_shortcuts: bool = True, records_values: bool = False
+    index: Index, trees: Trees, source: Source, *, use_shortcuts: bool = True, is_debugging: bool = False
 ) -> Trace:
     known = index.relevance.known
     if source.kind == "shell":
@@ -35,12 +36,12 @@ def trace_file(
     tree = trees.of(source.path)
     if not tree.fragments:
         return Trace(source, [*read_shell_blocks(source), *_unparsed(source, tree.errors)], known)
-    t = Tracer(index, trees.of, tree, use_shortcuts=use_shortcuts, records_values=records_values)
+    t = Tracer(index, trees.of, tree, use_shortcuts=use_shortcuts, is_debugging=is_debugging)
     for fragment in tree.fragments:
         t.frame.fragment, t.is_alive = fragment, True
         t.execute(fragment.body)
     t.is_alive = True
-    _SyntheticCalls(t, use_shortcuts=use_shortcuts).make_all()
+    _SyntheticCalls(t, use_shortcuts=use_shortcuts and not is_debugging).make_all()
     failures = [*tree.errors, *(own.error for own in t.defined if own.error and own in t.entered)]
     return Trace(
         source,
@@ -113,6 +114,7 @@ class _SyntheticCalls:
         self._renew_budget(is_cut=self._is_module_cut)
         with t.isolated(built):
             instance = calls.new_instance(t, of)
+            t.has_placed_inputs = isinstance(instance, Network)
             if type(initialiser) is Function:
                 functions.enter(t, initialiser, Arguments(of.site, is_open=True).preceded_by(instance), instance)
                 t.is_alive = True
@@ -132,6 +134,7 @@ class _SyntheticCalls:
             t.entered.add(function.definition)
             return
         self._renew_budget(is_cut=is_cut or self._is_module_cut)
+        t.has_placed_inputs = isinstance(instance, Network)
         receiver = None if instance is None else members.receiver_of(function, instance)
         arguments = Arguments(site, is_open=True)
         with t.isolated(Context(parent, function.definition)):

@@ -50,6 +50,13 @@ class Evaluated(CodeFact):
 
 
 @dataclass(frozen=True, eq=False)
+class Unfollowed(CodeFact):
+    """Recorded only for `devlint debug`."""
+
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
 class DeviceUse(CodeFact):
     """One of the devices that a call can be given. `index` is a constant or a symbol, never a choice."""
 
@@ -67,6 +74,8 @@ class DeviceUse(CodeFact):
     """The option or parameter whose default this is."""
     subject: Value | None = None
     """What is being moved."""
+    follows_tensor: bool = False
+    """The device is some tensor's own, as in `y.to(x.device)`."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,10 +20,10 @@ from devlint.tracer.python.objects import Module
 
 class Tracer(DeviceState):
     def __init__(
-        self, index: Index, tree_of: Callable[[Path], Tree], entry: Tree, *, use_shortcuts: bool, records_values: bool
+        self, index: Index, tree_of: Callable[[Path], Tree], entry: Tree, *, use_shortcuts: bool, is_debugging: bool
     ) -> None:
         super().__init__(index.relevance.known, index, Module(entry, born=0))
-        self.hooks = DeviceHooks(self, records_values=records_values)
+        self.hooks = DeviceHooks(self, is_debugging=is_debugging)
         self.modules = self.importer = Importer(self, index, tree_of, is_lazy=use_shortcuts)
 
     def evaluate(self, node: cst.CSTNode) -> Value:

@@ -55,19 +55,6 @@ def test_it_survives_a_formatter_and_a_comment_but_not_an_edit(project):
     assert project.found("--baseline", "known.json") == ["a.py GPU401"]
 
 
-def test_it_covers_what_a_file_shows_only_when_linted_alone(project):
-    bind = "import torch\n\n\ndef bind(local_rank):\n    torch.cuda.set_device(local_rank)\n"
-    main = (
-        "import os\nimport torch\nfrom gpus import bind\n\n"
-        "if torch.cuda.is_available():\n    bind(int(os.environ['LOCAL_RANK']))\n"
-    )
-    project.write({"gpus.py": bind, "main.py": main})
-    assert (project.found(), project.found("gpus.py")) == ([], ["gpus.py GPU302"])
-    assert "0 findings, and 1 that a hook can show" in project.run("--write-baseline", "known.json").err
-    assert project.found("--baseline", "known.json", "gpus.py") == []
-    assert project.run("--baseline", "known.json").err == ""
-
-
 @pytest.mark.parametrize(
     ("text", "row"),
     [

@@ -1,5 +1,4 @@
 import os
-from dataclasses import replace
 
 import pytest
 from samples import CLEAN, INDEX, LATE_MASK, LOAD, LOAD_FIXED, UNSAFE_LOAD, notebook
@@ -143,7 +142,9 @@ def sabotage(monkeypatch, code, content):
 
     def analyze_badly(self, source):
         analysis = analyze(self, source)
-        return replace(analysis, findings=tuple(map(spoiled, analysis.findings)))
+        return analysis._replace(
+            candidates=tuple(each._replace(finding=spoiled(each.finding)) for each in analysis.candidates)
+        )
 
     monkeypatch.setattr(Analyzer, "analyze", analyze_badly)
 

@@ -14,19 +14,19 @@ FILES = {"a.py": LOAD, "b.py": CLEAN, "c.ipynb": notebook(INDEX), "d.sh": LAUNCH
 @pytest.fixture
 def traced(project, monkeypatch):
     """Gives the names of the files that were not answered from the cache since it was last called."""
-    log, screen = project.root.parent / "log", FileChecker.screen
+    log, screen = project.root.parent / "log", FileChecker._check
 
-    def screen_and_log(self, path, **options):
+    def screen_and_log(self, task, **options):
         with log.open("a") as file:
-            print(path.name, file=file)
-        return screen(self, path, **options)
+            print(task.path.name, file=file)
+        return screen(self, task, **options)
 
     def names():
         logged = set(log.read_text().split())
         log.write_text("")
         return logged
 
-    monkeypatch.setattr(FileChecker, "screen", screen_and_log)
+    monkeypatch.setattr(FileChecker, "_check", screen_and_log)
     return names
 
 

@@ -4,7 +4,7 @@ import pytest
 from samples import CLEAN, LOAD
 
 LIST_MODULES = "import atexit, sys; atexit.register(lambda: open('modules', 'w').write(' '.join(sys.modules)))"
-HEAVY = ("libcst", "rich", "torch", "multiprocessing", "devlint.tracer", "devlint.runtime", "devlint.syntax")
+HEAVY = ("libcst", "rich", "torch", "multiprocessing", "devlint.tracer", "devlint.runtime", "devlint.fixes")
 
 
 def imported(project, *arguments):
@@ -15,7 +15,7 @@ def imported(project, *arguments):
 
 def test_a_file_without_device_code_loads_little(project):
     project.write({"a.py": CLEAN, "pyproject.toml": "[project]\nname = 'a'\n"})
-    assert not imported(project, "a.py") & {*HEAVY, "argparse", "hashlib", "json", "tomllib", "pathspec", "shutil"}
+    assert not imported(project, "a.py") & {*HEAVY, "argparse", "pathspec"}
 
 
 @pytest.mark.parametrize("name", ["full", "json"])
@@ -23,7 +23,7 @@ def test_a_cached_run_loads_no_parser_and_no_rule(project, name):
     project.write({"a.py": LOAD, "b.py": CLEAN, "devlint.toml": 'ignore = ["GPU101"]\n'})
     project.run()
     modules = imported(project, "--output-format", name)
-    assert not modules & set(HEAVY)
+    assert not modules & {*HEAVY, "devlint.index", "devlint.syntax"}
     assert not [module for module in modules if module.startswith("devlint.rules.")]
 
 

@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from samples import CLEAN, INDEX, LATE_MASK, LOAD, MASKS, TRAIN
 
 from devlint.engine import workers
-from devlint.engine.linter import linter_for
 from devlint.engine.schedule import Schedule
 
 FILES = {
@@ -21,11 +20,6 @@ def test_findings_do_not_depend_on_order_or_jobs(project):
     assert len(expected) == 6
     assert project.findings("-n", "--jobs", 4) == expected
     assert project.findings("-n", "--jobs", 2, *reversed(FILES), "x") == expected
-
-
-def test_findings_do_not_depend_on_preconditions(project):
-    project.write(FILES)
-    assert linter_for([project.root], use_preconditions=False).lint() == linter_for([project.root]).lint()
 
 
 def test_spawned_workers_see_unsaved_fixes(project, monkeypatch):

@@ -75,7 +75,7 @@ def test_devlint_settings_are_honoured(project):
     assert "Did you mean 'select'?" in rows[1]
 
 
-@pytest.mark.parametrize("victim", ["analysis.analyzer.Analyzer.analyze", "engine.linter.Linter.lint"])
+@pytest.mark.parametrize("victim", ["engine.analyzer.Analyzer.analyze", "engine.linter.Linter.lint"])
 def test_a_bug_in_devlint_does_not_take_flake8_down(project, victim):
     project.write({"a.py": LOAD, "b.py": "import os\n"})
     module = victim.rsplit(".", 2)[0]

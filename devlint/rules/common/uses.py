@@ -88,7 +88,7 @@ def forces_gpu(use: DeviceUse) -> bool:
     return (
         is_forcing
         and (use.kind == "gpu" or use.api.needs_gpu)
-        and not (is_default or is_no_op or use.when.is_protected)
+        and not (is_default or is_no_op or use.follows_tensor or use.when.is_protected)
     )
 
 

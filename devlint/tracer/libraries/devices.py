@@ -124,6 +124,7 @@ def _record(
                 is_whole_list=reading.is_whole_list,
                 default_of=reading.default_of,
                 subject=subject,
+                follows_tensor=reading.device is not None and reading.device.is_of_tensor,
             )
         )
         is_sentinel = index is not None and (is_none or (integer_of(index.value) or 0) < 0)
@@ -133,6 +134,7 @@ def _record(
             made = Device(kind, None if is_sentinel else index, api.framework, site)
             if kind is None and index is not None and isinstance(index.value, Symbol):
                 made.unseen = index.value
+            made.is_of_tensor = reading.device is not None and reading.device.is_of_tensor
             made.is_default_when_entered = api.role != "enters" and api.framework == "torch"
             is_same = reading.device is not None and reading.kind == kind and api.role != "enters"
             options.append((reading.guard, reading.device if reading.device and is_same else made))
@@ -221,7 +223,7 @@ def note_comparison(t: DeviceState, left: Operand, right: Operand, site: Site, *
             are_devices = [
                 type(value) is Device and value.framework == "torch" for _, value in alternatives(device.value)
             ]
-            if any(are_devices) or texts[0].startswith(("cpu", "cuda")):
+            if any(map(t.index.relevance.is_device_string, texts)):
                 t.record(DeviceComparison(site, t.now(), device, texts, all(are_devices)))
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import libcst as cst
 
 from devlint.syntax.sites import Site
-from devlint.tracer.facts import ChildStart, Evaluated, Milestone, UncalledTest
+from devlint.tracer.facts import ChildStart, Evaluated, Milestone, UncalledTest, Unfollowed
 from devlint.tracer.libraries import (
     checkpoints,
     devices,
@@ -32,11 +32,11 @@ from devlint.tracer.python.objects import Class, External, Function, Instance
 
 
 class DeviceHooks:
-    """With `records_values`, each assignment is a fact, for `devlint debug`."""
+    """With `is_debugging`, assignments and calls that are not followed are facts too, for `devlint debug`."""
 
-    def __init__(self, t: DeviceState, *, records_values: bool) -> None:
+    def __init__(self, t: DeviceState, *, is_debugging: bool) -> None:
         self._t = t
-        self._records_values = records_values
+        self._is_debugging = is_debugging
 
     def imported(self, library: str, statements: Sequence[ImportInProgress]) -> None:
         t = self._t
@@ -151,7 +151,7 @@ class DeviceHooks:
         environment.run_magic(self._t, placeholder)
 
     def evaluated(self, value: Operand) -> None:
-        if self._records_values:
+        if self._is_debugging:
             self._t.record(Evaluated(value.site, self._t.now(), value.value))
 
     def call(self, callee: Value, arguments: Arguments) -> Value | None:
@@ -169,6 +169,8 @@ class DeviceHooks:
         return models.call_method(self._t, receiver, name, arguments)
 
     def unfollowed(self, callee: Value, arguments: Arguments) -> Symbol:
+        if self._is_debugging and (reason := unknowns.why_not_followed(self._t, callee)):
+            self._t.record(Unfollowed(arguments.site, self._t.now(), reason))
         return unknowns.result_of_call(self._t, callee, arguments)
 
     def new_instance(self, of: Class) -> Instance | None:

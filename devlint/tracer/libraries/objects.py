@@ -41,6 +41,8 @@ class Device(Value):
     framework: str = "torch"
     site: Site | None = None
     unseen: Symbol = field(default_factory=lambda: Symbol("device"))
+    is_of_tensor: bool = False
+    """It was read as `x.device`, so using it chooses nothing."""
     is_default_when_entered: bool = True
     """`with torch.device(...)` makes new tensors there, which `with torch.cuda.device(...)` does not."""
 

@@ -25,6 +25,8 @@ class DeviceState(State):
         self.gpu_count.minimum, self.gpu_count.counts = 0, Space.LOGICAL
         self.has_gpu = self.gpu_count.test("is-true")
         self.network_device = Device(None)  # Wherever the network being traced is put, and so its inputs.
+        self.has_placed_inputs = False
+        """The synthetic call stands for callers who may have put the network or the inputs on a GPU."""
         self.outside = Symbol()  # The environment that the process started with.
 
     def record(self, fact: Fact) -> None:

@@ -79,12 +79,16 @@ def symbol_attribute(t: DeviceState, symbol: Symbol, name: str) -> Value | None:
 def attribute(t: DeviceState, tensor: Tensor, name: str) -> Value:
     tensor.may_be_number = False
     if name == "device" and tensor.is_certain:
-        return tensor.device
+        return for_each(tensor.device, _as_read_from_tensor)
     if name == "is_cuda":
         return operators.as_value(operators.holds_for(tensor.device, _is_gpu))
     if name in ("data", "T"):
         return derived(tensor)
     return tensor.stands_for.unassigned(name) if isinstance(tensor.stands_for, Symbol) else Symbol(name)
+
+
+def _as_read_from_tensor(device: Value) -> Value:
+    return replace(device, is_of_tensor=True) if type(device) is Device and device.kind == "gpu" else device
 
 
 def _is_gpu(device: Value) -> Condition:
@@ -219,7 +223,7 @@ def combine(t: DeviceState, operands: Sequence[Operand], site: Site) -> Value | 
     if partner is None:
         return _combined_on_cpu(t, sides, len(operands) - len(sides) > sum(type(op.value) is Const for op in operands))
     # A real caller's network is wherever that caller put it, which may be the CPU.
-    is_elsewhere = t.context.root is not None or any(tensor.move for tensor in partner[1])
+    is_elsewhere = t.has_placed_inputs or any(tensor.move for tensor in partner[1])
     may_be_number = any(tensor.may_be_number for tensor in partner[1])
     for _, found in sides if is_elsewhere else ():
         # If some path moves it, the others are presumably those on which everything is on the CPU.

@@ -30,6 +30,16 @@ def result_of_call(t: DeviceState, callee: Value, arguments: Arguments) -> Symbo
     return result
 
 
+def why_not_followed(t: DeviceState, callee: Value) -> str:
+    """Empty for the calls that nobody would expect to be followed."""
+    if type(callee) is Function:
+        return f"`{callee.definition.name}` is being run already" if callee.definition in t.stack else ""
+    if type(callee) is External:
+        is_library = t.modules.is_library(callee)
+        return "" if is_library else f"`{callee.qualified}` is neither in the project nor in the tables"
+    return f"it is not known what `{callee.name}` is" if type(callee) is Symbol and callee.name else ""
+
+
 def _note_unseen_setup(t: DeviceState, arguments: Arguments) -> None:
     symbols = (value for value in arguments.values if isinstance(value, Symbol))
     is_given_rank = any(symbol.space or guesses.RANK(symbol.name) for symbol in symbols)
@@ -64,6 +74,7 @@ def argument(t: DeviceState, symbol: Symbol, parameter: cst.Param, position: int
     # A function that asks where its argument is expects it to be anywhere.
     is_asked = not function.outline.attributes_read.isdisjoint([(name, "device"), (name, "is_cuda")])
     is_input = is_synthetic and (is_pass or is_asked)
+    t.has_placed_inputs |= is_input
     symbol.origin = Origin("input" if is_input else "parameter", name, t.site(parameter))
     # With a real caller, whose `**options` may well pass it, the default says nothing.
     symbol.default = default if is_synthetic else None

@@ -143,13 +143,14 @@ def _joined(conditions: Iterable[Condition], needs_all: bool) -> Condition:
 class PathCondition:
     """The conditions in force at one point of a program."""
 
-    __slots__ = ("_known", "_values", "conditions", "is_feasible")
+    __slots__ = ("_decided", "_known", "_values", "conditions", "is_feasible")
 
     def __init__(self) -> None:
         self.conditions: tuple[Condition, ...] = ()
         self.is_feasible: bool | None = None  # The solver's note.
         self._known: set[Condition] = set()
         self._values: dict[Subject, object] = {}
+        self._decided: dict[Condition, bool | None] = {}
 
     def assuming(self, condition: Condition) -> PathCondition:
         if condition is ALWAYS or condition in self._known:
@@ -176,12 +177,17 @@ class PathCondition:
             return False
         if type(condition) is Test:
             return condition.outcome_for(self._values[condition.subject]) if condition.subject in self._values else None
-        assert type(condition) is Junction
-        answer: bool | None = condition.needs_all
-        for part in condition.parts:
+        if condition not in self._decided:
+            assert type(condition) is Junction
+            self._decided[condition] = self._decide_parts(condition)
+        return self._decided[condition]
+
+    def _decide_parts(self, junction: Junction) -> bool | None:
+        answer: bool | None = junction.needs_all
+        for part in junction.parts:
             outcome = self.decide(part)
             if outcome is None:
                 answer = None
-            elif outcome != condition.needs_all:
+            elif outcome != junction.needs_all:
                 return outcome
         return answer

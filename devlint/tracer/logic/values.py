@@ -11,7 +11,6 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
-from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from devlint.knowledge import guesses
@@ -162,11 +161,19 @@ class Symbol(Holder, Subject):
             return self.depends
         is_known = self.origin is not None and self.origin.kind not in ("parameter", "input", "loader", "checkpoint")
         matters = self.space is not None or self.default is not None or is_known
-        return frozenset((self.subject,)) if matters or _names_device(self.name) else self.depends
+        return (
+            frozenset((self.subject,)) if matters or (self.name and guesses.DEVICE_RELATED(self.name)) else self.depends
+        )
 
     @property
     def is_tested(self) -> bool:
         return bool(self.subject._tests)
+
+    @property
+    def is_blank(self) -> bool:
+        """Nothing is known of it and nothing has been asked of it, so any other such value would do as well."""
+        is_used = self.fields or self.derived or self._tests or self.whole or self.origin or self.abbreviates
+        return not (is_used or self.form or self.has_shape or self.is_array or self.is_setting or self.inputs)
 
     def test(self, relation: Relation, operand: object = None) -> Condition:
         subject = self.subject
@@ -366,12 +373,18 @@ def choose(options: Iterable[tuple[Condition, Value]]) -> Value:
         for inner, value in alternatives(option):
             guard = outer if inner is ALWAYS else all_of((outer, inner))
             if guard is not NEVER:
-                key = (type(value.value), value.value, value.is_default) if type(value) is Const else id(value)
-                guards.setdefault(key, ([], value))[0].append(guard)
+                guards.setdefault(_identity(value), ([], value))[0].append(guard)
     if len(guards) == 1:
         return next(iter(guards.values()))[1]
     merged = [(bounded(any_of(conditions)), value) for conditions, value in guards.values()]
     return Choice(merged) if 0 < len(merged) <= _MOST_ALTERNATIVES else depending_on([Choice(merged)])
+
+
+def _identity(value: Value) -> Hashable:
+    """Alternatives with the same one are joined."""
+    if type(value) is Const:
+        return type(value.value), value.value, value.is_default
+    return None if type(value) is Symbol and not value.name and value.is_blank else id(value)
 
 
 def one_of(values: Sequence[Value]) -> Value:
@@ -415,11 +428,6 @@ def depending_on(values: Iterable[Value], name: str = "") -> Symbol:
             if inputs or guard.about:
                 result.depends = result.depends.union(inputs or (), guard.about)
     return result
-
-
-@lru_cache(maxsize=8192)
-def _names_device(name: str) -> bool:
-    return guesses.DEVICE_RELATED(name)
 
 
 def constant(value: Value) -> Const | None:

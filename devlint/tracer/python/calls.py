@@ -7,7 +7,7 @@ from dataclasses import replace
 from devlint.tracer.logic.values import Choice, Holder, Items, Operand, Symbol, Value, alternatives
 from devlint.tracer.python import builtins, functions, mappings, members, sequences, stdlib, strings
 from devlint.tracer.python.arguments import Arguments, Partial
-from devlint.tracer.python.objects import Class, External, Field, Function, Instance, Mapping, Method
+from devlint.tracer.python.objects import Class, DeclaredField, External, Function, Instance, Mapping, Method
 from devlint.tracer.python.state import DEEPEST_CALL, STATEMENT_BUDGET, State
 
 
@@ -104,7 +104,7 @@ def _fill_fields(t: State, instance: Instance, of: Class, arguments: Arguments) 
         given, declared = arguments.value(position, name), of.lookup(name)
         if given is None and arguments.is_open:
             given = Symbol(name)
-        elif given is None and type(declared) is Field and declared.factory is not None:
+        elif given is None and type(declared) is DeclaredField and declared.factory is not None:
             given = t.call(declared.factory, Arguments(arguments.site, is_indirect=True)).as_default()
         if given is not None:
             t.store.assign(instance, name, given)

@@ -31,9 +31,9 @@ from devlint.tracer.python.arguments import Arguments
 from devlint.tracer.python.hooks import Key
 from devlint.tracer.python.objects import (
     Class,
+    DeclaredField,
     Deferred,
     External,
-    Field,
     Function,
     Instance,
     Mapping,
@@ -112,7 +112,7 @@ def attribute(t: State, owner: Value, name: str, node: cst.CSTNode | None = None
 
 
 def _bound(t: State, value: Value, receiver: Value, node: cst.CSTNode | None) -> Value:
-    if type(value) is Field:
+    if type(value) is DeclaredField:
         return value.default or Symbol()
     if type(value) is not Function or value.owner is None:
         return value

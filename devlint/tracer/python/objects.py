@@ -139,7 +139,7 @@ class Class(Scope):
 
 
 @dataclass(eq=False)
-class Field(Value):
+class DeclaredField(Value):
     """`dataclasses.field(...)` and its like."""
 
     default: Value | None
@@ -159,7 +159,7 @@ class Instance(Holder):
 
     def unassigned(self, key: Hashable) -> Value | None:
         inherited = self.of.lookup(key) if self.of else None
-        return inherited.default or self.unseen.unassigned(key) if type(inherited) is Field else inherited
+        return inherited.default or self.unseen.unassigned(key) if type(inherited) is DeclaredField else inherited
 
 
 class Namespace(Symbol):

@@ -9,7 +9,7 @@ from devlint.syntax.sites import Site
 from devlint.tracer.logic.values import NONE, Const, Items, Operand, Symbol, Value, for_each, string_of
 from devlint.tracer.python import mappings, members, sequences
 from devlint.tracer.python.arguments import Arguments, Partial, unpacked
-from devlint.tracer.python.objects import Class, Field, Instance, Mapping, Namespace
+from devlint.tracer.python.objects import Class, DeclaredField, Instance, Mapping, Namespace
 from devlint.tracer.python.state import State
 
 
@@ -59,7 +59,7 @@ def _named_tuple(t: State, arguments: Arguments) -> Value:
 
 def _field(t: State, arguments: Arguments) -> Value:
     default = arguments.value(0, "default")
-    return Field(default and default.as_default(), arguments.value(None, "default_factory", "factory"))
+    return DeclaredField(default and default.as_default(), arguments.value(None, "default_factory", "factory"))
 
 
 def _copy(t: State, arguments: Arguments) -> Value:
