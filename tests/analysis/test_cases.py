@@ -9,6 +9,10 @@
 Every finding needs a mark on one of its lines. `fix` says that a safe fix clears it, and `keep` that safe fixes leave
 its line alone. The optional `fixed` section is the file after all fixes, unsafe ones too. In a notebook, `# %%` lines
 divide the cells. An opt-in rule is on in the file that is named for it.
+
+    ids = [0, 3]  # reveal: [0, 3]
+
+asserts the value of an assignment or an expression, as `devlint debug --values` writes it.
 """
 
 import json
@@ -20,10 +24,16 @@ from pyflakes.api import check
 from pyflakes.messages import UndefinedName
 from pyflakes.reporter import Reporter
 
+from devlint.engine.explanation import explain
+from devlint.engine.linter import linter_for
+from devlint.settings.layer import Layer
+from devlint.settings.resolver import Resolver
+from devlint.settings.selection import Selection
 from devlint.sources.document import read_document
 from devlint.syntax.parsing import syntax_errors
 
 MARK = re.compile(r"# expect: ((?:GPU\d+,? ?)+)(fix|keep)?")
+REVEAL = re.compile(r"# reveal: (.*)")
 
 
 def cases():
@@ -85,9 +95,7 @@ class UndefinedNames(Reporter):
 
 @pytest.mark.parametrize(("extra_rules", "sections"), list(cases()))
 def test_case(project, extra_rules, sections):
-    files = {name: text for name, text in sections.items() if not name.endswith(" fixed")}
-    for name, text in files.items():
-        write(project.root, name, text)
+    files = write_case(project, sections)
     selection = [word for code in extra_rules for word in ("--extend-select", code)]
 
     def lint(*flags):
@@ -121,3 +129,43 @@ def test_case(project, extra_rules, sections):
             assert UndefinedNames(text).names <= UndefinedNames(files[name]).names
     lint("--fix", "--unsafe-fixes")
     assert {name: read(project.root, name) for name in files} == fixed
+
+
+def revealed(path):
+    values = {}
+    for seen in explain(linter_for([path]), path).entry_points:
+        for remark in seen.values:
+            values.setdefault(remark.span.end.row, set()).add(remark.message)
+    return {row: " | ".join(sorted(found)) for row, found in values.items()}
+
+
+def write_case(project, sections):
+    files = {name: text for name, text in sections.items() if not name.endswith(" fixed")}
+    for name, text in files.items():
+        write(project.root, name, text)
+    return files
+
+
+@pytest.mark.parametrize(
+    "sections",
+    [pytest.param(case.values[1], id=case.id) for case in cases() if any(map(REVEAL.search, case.values[1].values()))],
+)
+def test_values(project, sections):
+    for name, text in write_case(project, sections).items():
+        due = {row: mark[1] for row, line in enumerate(text.split("\n"), 1) if (mark := REVEAL.search(line))}
+        values = revealed(project.root / name) if due else {}
+        assert {row: values.get(row) for row in due} == due
+
+
+@pytest.mark.parametrize("sections", [pytest.param(case.values[1], id=case.id) for case in cases()])
+def test_no_shortcut_and_no_choice_of_files_changes_the_findings(project, sections):
+    files = write_case(project, sections)
+    resolver = Resolver([Layer(project.root, Selection(select=("",)))])
+
+    def lint(path, **options):
+        return linter_for([path], resolver, **options).lint().findings
+
+    whole = lint(project.root)
+    assert lint(project.root, use_shortcuts=False) == whole
+    if len(files) > 1:
+        assert [finding for name in sorted(map(Path, files)) for finding in lint(project.root / name)] == whole

@@ -5,14 +5,14 @@ import re
 import textwrap
 from pathlib import Path
 
-from devlint.preconditions import may_have_findings
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import devlint
-from devlint.engine.analyzer import Analyzer
-from devlint.engine.merge import merge
-from devlint.sources.document import document_from_text
+from devlint.engine.linter import linter_for
+from devlint.settings.layer import Layer
+from devlint.settings.resolver import Resolver
+from devlint.settings.selection import Selection
 
 HEADER = """\
 import argparse
@@ -27,14 +27,19 @@ cli.add_argument("--local_rank", type=int, default=-1)
 alpha = cli.parse_args()
 beta, gamma = torch.zeros(2), torch.nn.Linear(2, 2)
 """
-VARIABLES = {"alpha": "first", "beta": "second", "gamma": "third"}
+VARIABLES = ("alpha", "beta", "gamma", "work", "spare", "held", "item")
+# Each holds, as a part of a word, something that a guess looks for.
+AWKWARD_NAMES = """
+downsample magnet yield_rate prototype timestamp distill frank cabinet worldly amplitude advice lens initials
+""".split()
 ATOMS = [
-    *VARIABLES,
+    *VARIABLES[:3],
     *("alpha.card", "alpha.cards", "alpha.local_rank", "alpha.cards.split(',')", "None", "-1", "0", "2", "[]", "{}"),
     *("'cuda'", "'cuda:1'", "'gpu'", "'cpu'", "'0,1'", "torch.cuda.is_available()", "torch.cuda.is_available"),
     *("torch.cuda.device_count()", "torch.distributed.get_rank()", "os.environ.get('LOCAL_RANK', -1)"),
     *("os.environ['CUDA_VISIBLE_DEVICES']", "torch.load('last.pt')", "torch.randn(2, 2)"),
 ]
+MOVABLE = [atom for atom in ATOMS if not atom.startswith(VARIABLES) and atom not in ("[]", "{}", "0", "2", "-1")]
 SHAPES = [
     *("int({0})", "str({0})", "len({0})", "range({0})", "list(map(int, {0}))", "({0})[{1}]", "({0})[1:]", "[{0}, {1}]"),
     *("{{'key': {0}}}", "({0} + {1})", "({0} % {1})", "({0} == {1})", "({0} < {1})", "({0} in {1})", "(not {0})"),
@@ -90,10 +95,14 @@ seeded = settings(
 )
 
 
-def findings_in(text, *, use_preconditions=True):
-    source = document_from_text(Path("/nowhere/program.py"), text).source
-    analyzer = Analyzer(lambda path: None, lambda path: False, use_preconditions=use_preconditions)
-    return merge([analyzer.analyze(source)]) if may_have_findings(source) or not use_preconditions else []
+def findings_in(text, *, others=(), use_shortcuts=True):
+    files = {Path("/nowhere", name): code for name, code in [("program.py", text), *others]}
+    resolver = Resolver([Layer(Path("/nowhere"), Selection(select=("",)))], isolated=True)
+    return linter_for(files, resolver, unsaved=files, use_shortcuts=use_shortcuts).lint().findings
+
+
+def codes(text, **options):
+    return sorted(finding.code for finding in findings_in(text, **options))
 
 
 def rows_and_codes(text, **options):
@@ -107,10 +116,36 @@ def test_any_program_lints(text):
 
 
 @seeded
-@given(programs)
-def test_renaming_variables_keeps_the_findings(text):
-    renamed = re.sub(r"\b(alpha|beta|gamma)\b", lambda name: VARIABLES[name[0]], text)
+@given(programs, st.permutations(AWKWARD_NAMES))
+def test_renaming_variables_keeps_the_findings(text, names):
+    new_names = dict(zip(VARIABLES, names, strict=False))
+    renamed = re.sub(rf"\b({'|'.join(VARIABLES)})\b", lambda name: new_names[name[0]], text)
     assert rows_and_codes(renamed) == rows_and_codes(text)
+
+
+@seeded
+@given(programs, st.sets(st.sampled_from(MOVABLE), min_size=3), st.booleans())
+def test_moving_expressions_into_helpers_keeps_the_findings(text, moved, is_other_module):
+    """Each use gets a helper of its own, since two uses of one literal are one finding."""
+    helpers = []
+
+    def call_of_helper(expression):
+        helpers.append(f"def helper_{len(helpers)}():\n    return {expression[0]}\n")
+        return f"helper_{len(helpers) - 1}()"
+
+    pattern = "|".join(rf"(?<![\w.]){re.escape(expression)}(?![\w(])" for expression in sorted(moved))
+    body = re.sub(pattern, call_of_helper, text.removeprefix(HEADER))
+    if is_other_module:
+        module = ("helpers.py", "import os\nimport torch\n" + "".join(helpers))
+        assert codes(f"{HEADER}from helpers import *\n{body}", others=[module]) == codes(text)
+    else:
+        assert codes(HEADER + "".join(helpers) + body) == codes(text)
+
+
+@seeded
+@given(programs)
+def test_no_shortcut_changes_the_findings(text):
+    assert findings_in(text, use_shortcuts=False) == findings_in(text)
 
 
 @seeded
@@ -124,9 +159,6 @@ def test_aliasing_imports_keeps_the_findings(text):
 @seeded
 @given(programs)
 def test_reformatting_keeps_the_findings(text):
-    def codes(program):
-        return sorted(finding.code for finding in findings_in(program))
-
     assert codes(ast.unparse(ast.parse(text))) == codes(text)
 
 

@@ -1,0 +1,44 @@
+"""A budget that runs out is told, and nothing is reported that rests on what was left out."""
+
+from devlint.tracer.python.state import DEEPEST_CALL
+
+
+def nested(depth):
+    """The innermost function sets the mask that makes index 1 right. The load is wrong whatever it does."""
+    functions = [f"def step_{number}():\n    step_{number + 1}()\n" for number in range(depth)]
+    innermost = f"def step_{depth}():\n    os.environ['CUDA_VISIBLE_DEVICES'] = '4,5'\n"
+    use = "step_0()\nimport torch\ntorch.cuda.set_device(1)\ntorch.cuda.set_device(2)\ntorch.load(path)\n"
+    return "".join(["import os\n", *functions, innermost, use])
+
+
+def test_deep_calls_are_followed(project):
+    project.write({"a.py": nested(DEEPEST_CALL - 10)})
+    assert project.found() == ["a.py GPU102", "a.py GPU401"]
+    assert project.run().err == ""
+
+
+def test_a_cut_is_named_and_hides_what_rests_on_it(project):
+    project.write({"a.py": nested(DEEPEST_CALL + 10)})
+    assert project.found() == ["a.py GPU401"]
+    for _ in ("cold", "cached"):
+        assert f"a.py:{2 * DEEPEST_CALL + 1}:5: calls were nested more than {DEEPEST_CALL} deep" in project.run().err
+
+
+def test_calls_that_multiply_are_cut(project, monkeypatch):
+    for module in ("python.state", "entry_points"):
+        monkeypatch.setattr(f"devlint.tracer.{module}.STATEMENT_BUDGET", 1000)
+    functions = [f"def step_{number}():\n    step_{number + 1}()\n    step_{number + 1}()\n" for number in range(60)]
+    project.write({"a.py": "".join(["import torch\n", *functions, "step_0()\ntorch.load(path)\n"])})
+    run = project.run("--output-format=concise")
+    assert "GPU401" in run.out
+    assert "stopped short in 1 place" in run.err
+
+
+def test_any_number_of_calls_and_conditions_is_followed(project):
+    reads = "".join(f"assert setting('N{number}', 1) > 0\n" for number in range(300))
+    helper = "import os, torch\ndef setting(name, default):\n    return int(os.environ.get(name, default))\n"
+    use = "rank = setting('LOCAL_RANK', -1)\n{guard}torch.device('cuda', rank)\n"
+    project.write(
+        {"a.py": helper + reads + use.format(guard=""), "b.py": helper + reads + use.format(guard="if rank >= 0: ")}
+    )
+    assert project.found() == ["a.py GPU301"]
