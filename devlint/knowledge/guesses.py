@@ -55,18 +55,25 @@ class Guess:
 # What an unknown value is.
 
 DEVICE = Guess("device")
+"""It says where to compute, as `args.device` does."""
 DEVICE_RELATED = Guess("cuda, gpu, cpu, device, rank, dist, distributed, ddp, parallel, world, available")
 """A test of such a value is remembered, since it may be what guards a use of a device."""
 RANK = Guess("rank")
+"""The number of a process in a distributed job, so each process has another value."""
 LOCAL_RANK = Guess("local rank")
-INDEX = Guess("id, idx, index, rank, gpu, num")
+"""The number of a process on its own machine, which usually picks its GPU."""
+INDEX = Guess("id, gid, idx, index, rank, gpu, num")
 """A number, so that `f"cuda{gpu}"` lacks its colon."""
-NUMBER = Guess("size, shape, len, length, dim, num, step, timestep, epoch, scale, width, height, n, bs, bsz")
-"""The first argument of `forward` is otherwise taken for a tensor."""
+NUMBER = Guess("size, shape, len, seqlen, length, num, step, scale, width, height, n, bs, bsz")
+"""A plain number or a shape. Any other first argument of `forward` is taken for a tensor."""
 DTYPE = Guess("type, dtype")
-CONFIGURATION = Guess("arg, opt, option, cfg, config, conf, param, hparam, flag")
-NETWORK = Guess("model, net, network, encoder, decoder, generator")
+"""An element type, so `.to()` converts to it and moves nothing."""
+CONFIGURATION = Guess("arg, opt, options, cfg, config, conf, params, hparams, flags")
+"""An object with just this name holds the user's settings. `param`, in the singular, is a tensor."""
+NETWORK = Guess("model, net, network, unet, resnet, encoder, decoder, generator")
+"""Calling it is a forward pass, whose result is on the same device as its input."""
 STATE_DICT = Guess("state dict, weight")
+"""A collection whose entries are tensors."""
 DEVICE_ARGUMENT = Guess("device, dev, cuda, gpu, cpu, rank")
 """What `.to()` is given is a device, and not a dtype or another tensor."""
 LOGICAL_INDEX = Guess("cuda device, cuda index, cuda idx, cuda id, torch device")
@@ -108,16 +115,20 @@ MODE_SWITCH = _DISTRIBUTED | Guess("multi, use, cuda")
 
 # What a function that cannot be read does.
 
-SKIPS_TEST = Guess("skip, skipif, cuda, gpu, accelerator, device")
+SKIPS_TEST = Guess("skip, skipif, cuda, gpu, accelerator, device, cpu, fp 16")
 """A decorator that may run its function only where there is the hardware for it."""
-SETS_UP = Guess("init, initialize, setup, set up, dist, distributed, ddp, device, gpu, cuda, launch, env, config, cfg")
+SETS_UP = Guess(
+    "init, initialize, initialise, setup, set up, dist, distributed, ddp, device, gpu, cuda, launch, launcher, env, "
+    "config, configure, cfg"
+)
 """A call that may choose a device, or replace the defaults of the options that it is given."""
 WRAPPER = Guess("data parallel, data parallel model, data parallel with callback")
 """A project's own variant of DataParallel, which takes the same `device_ids`."""
 SHARDED = Guess("sharded")
 """Such a wrapper takes no `device_ids`."""
 DISTRIBUTED = Guess("distributed")
+"""Such a wrapper is a variant of DistributedDataParallel, with one process for each GPU."""
 CATCHES_ERRORS = Guess("raises, suppress")
 """A context manager in which a failure is expected."""
-FORWARD_PASS = Guess("forward, loss, step, call")
+FORWARD_PASS = Guess("forward, fuseforward, loss, losses, step, call")
 """A network's method whose arguments are on the network's device."""

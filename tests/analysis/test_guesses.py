@@ -1,6 +1,6 @@
 """Each phrase of each guess matters: some program's findings change when a name that holds it becomes a neutral one.
 
-To cover a guess, add a `Sample` and take the guess out of `UNCOVERED`.
+A new guess needs a `Sample`, and a new phrase needs a name in its guess's sample.
 """
 
 from typing import NamedTuple
@@ -158,11 +158,177 @@ def resume(path, run):
 """,
         neutral="attn_map",
     ),
+    Sample(
+        "DEVICE_RELATED",
+        "GPU105",
+        "has_cuda has_gpu is_not_cpu has_device is_dist multiprocessing_distributed is_DDP is_parallel get_world_size "
+        "is_available",
+        """
+import cluster
+device = "cuda" if torch.cuda.is_available() else "cpu"
+def prepare(batch):
+    return batch.cuda() if cluster.NAME() else batch
+""",
+        neutral="has_distortion",
+    ),
+    Sample(
+        "DEVICE_RELATED",
+        "GPU305",
+        "get_rank",
+        """
+import cluster
+def start(batch):
+    torch.distributed.init_process_group("nccl")
+    if cluster.NAME() == 0:
+        return batch.to("cuda:0")
+""",
+        neutral="rerank",
+    ),
+    Sample(
+        "INDEX",
+        "GPU104",
+        "card_id gid card_idx device_index rank gpu card_num",
+        """
+def choose(settings):
+    return torch.device(f"cuda{settings.NAME}")
+""",
+        neutral="suffix",
+    ),
+    Sample(
+        "NUMBER",
+        "GPU503",
+        "size batch_shape seq_len seqlen length num_positions steps scale width height n bs bsz",
+        """
+class Positions(torch.nn.Module):
+    def forward(self, NAME):
+        return torch.arange(64) < NAME
+""",
+        neutral="silence",
+    ),
+    Sample(
+        "DTYPE",
+        "GPU501",
+        "dtype data_type",
+        """
+def prepare(batch: torch.Tensor, settings):
+    batch.to(settings.NAME)
+    return batch
+""",
+        neutral="prototype",
+    ),
+    Sample(
+        "CONFIGURATION",
+        "GPU502",
+        "args opt options cfg config conf params hparams FLAGS",
+        """
+def export(points: torch.Tensor, NAME):
+    return points.to(NAME.device).numpy()
+""",
+        neutral="param",
+    ),
+    Sample(
+        "NETWORK",
+        "GPU502",
+        "model net network unet resnet text_encoder decoder generator",
+        """
+def predict(NAME, batch: torch.Tensor):
+    return NAME(batch.cuda()).detach().numpy()
+""",
+        neutral="magnet",
+    ),
+    Sample(
+        "STATE_DICT",
+        "GPU501",
+        "state_dict stem_weights",
+        """
+def place(NAME):
+    for key in NAME:
+        NAME[key].cuda()
+""",
+        neutral="networks",
+    ),
+    Sample(
+        "SKIPS_TEST",
+        "GPU103",
+        "skipUnless skipif requires_cuda require_torch_multi_gpu require_torch_multi_accelerator require_multi_device "
+        "require_non_cpu require_fp16",
+        """
+from testing_tools import NAME
+@NAME
+def test_copy():
+    assert torch.ones(1).to("cuda:1").item() == 1
+""",
+        neutral="requires_login",
+    ),
+    Sample(
+        "SETS_UP",
+        "GPU305",
+        "init_process initialize initialise setup setUp start_dist start_distributed start_DDP pick_device bind_gpu "
+        "bind_cuda launch simple_launcher prepare_env update_config configure update_cfg",
+        """
+import cluster
+def start(settings, batch):
+    torch.distributed.init_process_group("nccl")
+    cluster.NAME(settings)
+    return batch.cuda()
+""",
+        neutral="log_distance",
+    ),
+    Sample(
+        "WRAPPER",
+        "GPU403",
+        "BalancedDataParallel DataParallelModel DataParallelWithCallback",
+        """
+from parallel_tools import NAME
+net = NAME(torch.nn.Linear(4, 2))
+torch.save(net.state_dict(), "net.pt")
+""",
+        neutral="DataParallelCriterion",
+    ),
+    Sample(
+        "SHARDED",
+        "GPU403",
+        "ShardedDataParallel FullyShardedDataParallel",
+        """
+from parallel_tools import NAME
+net = NAME(torch.nn.Linear(4, 2))
+torch.save(net.state_dict(), "net.pt")
+""",
+        neutral="BalancedDataParallel",
+    ),
+    Sample(
+        "DISTRIBUTED",
+        "GPU506",
+        "MMDistributedDataParallel",
+        """
+from parallel_tools import NAME
+net = NAME(torch.nn.Linear(4, 2).to("cuda:1"))
+""",
+        neutral="MMDataParallel",
+    ),
+    Sample(
+        "CATCHES_ERRORS",
+        "GPU104",
+        "raises assertRaisesRegex suppress",
+        """
+def test_unknown_device(checks):
+    with checks.NAME(RuntimeError):
+        torch.device("gpu")
+""",
+        neutral="subTest",
+    ),
+    Sample(
+        "FORWARD_PASS",
+        "GPU503",
+        "forward_train fuseforward compute_loss p_losses training_step __call__",
+        """
+class Shift(torch.nn.Module):
+    def NAME(self, batch: torch.Tensor):
+        return batch + torch.arange(4)
+""",
+        neutral="recall",
+    ),
 ]
-UNCOVERED = {
-    *("DEVICE_RELATED", "INDEX", "NUMBER", "DTYPE", "CONFIGURATION", "NETWORK", "STATE_DICT"),
-    *("SKIPS_TEST", "SETS_UP", "WRAPPER", "FORWARD_PASS"),
-}
 GUESSES = {name: guess for name, guess in vars(guesses).items() if isinstance(guess, Guess) and name[0] != "_"}
 
 
@@ -178,7 +344,7 @@ def test_each_name_changes_the_findings(project, sample):
     assert [name for name in sample.names.split() if outcome(sample, name) == neutral] == []
 
 
-@pytest.mark.parametrize("title", sorted(GUESSES.keys() - UNCOVERED))
+@pytest.mark.parametrize("title", sorted(GUESSES))
 def test_each_phrase_has_a_name_that_no_other_phrase_matches(title):
     names = [name for sample in SAMPLES if sample.guess == title for name in sample.names.split()]
     phrases = {" ".join(phrase): Guess(" ".join(phrase)) for phrase in GUESSES[title].phrases}
