@@ -66,6 +66,7 @@ class Analyzer:
         )
 
     def _free_memory(self, source: Source) -> None:
+        solver.forget()
         self._since_collection += len(source.text)
         if self._since_collection > _CHARACTERS_PER_COLLECTION:
             self._since_collection = 0

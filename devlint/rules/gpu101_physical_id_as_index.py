@@ -76,7 +76,7 @@ def check(trace: Trace) -> Iterator[Report]:
 
 def _physical_indices(trace: Trace) -> Iterator[tuple[DeviceUse, Const | Symbol, EnvWrite | None]]:
     masks = writes.mask_writes(trace)
-    for use, index in uses.unknown_indices(trace):
+    for use, index in uses.unknown_indices(trace, lambda index: masks or index.space is Space.PHYSICAL):
         # A value named like a device may be "cuda" or "cpu". It holds an ID for certain if one was cut from it.
         is_device = use.kind != "gpu" and (
             guesses.DEVICE(index.name) or "cuda" in (string_of(index.subject.default) or "")
@@ -118,7 +118,7 @@ def _is_in_force(write: EnvWrite, use: DeviceUse) -> bool:
 
 def _checks_for_mask(trace: Trace, use: DeviceUse, index: Symbol) -> bool:
     """A function that reads the mask before it uses an ID from Slurm or the like is taken to translate that ID."""
-    reads = (read for read in trace.before(use, EnvRead) if trace.known.is_mask(read.name))
+    reads = trace.before(use, EnvRead, lambda read: trace.known.is_mask(read.name))
     is_from_mask = index.origin is not None and index.origin.kind == "mask"
     return not is_from_mask and any(read.when.function is use.when.function for read in reads)
 

@@ -44,7 +44,7 @@ from devlint.tracer.trace import Trace
 @rule("error", needs_callers=True, gives_way_to=("GPU101", "GPU301"))
 def check(trace: Trace) -> Iterator[Report]:
     once = uses.Once()
-    for use in trace.of(DeviceUse):
+    for use in trace.of(DeviceUse, lambda use: use.rejected_text is not None):
         text = use.rejected_text
         if text is None or use.spelling is None or use.when.is_protected:
             continue

@@ -41,8 +41,8 @@ from devlint.tracer.trace import Trace, coincide
 @rule("warning", needs_callers=True, exposed_on=("no-gpu",))
 def check(trace: Trace) -> Iterator[Report]:
     fallbacks, once = trace.of(Fallback), uses.Once()
-    for use in trace.of(DeviceUse) if fallbacks else ():
-        if not uses.forces_gpu(use) or use.api.model == "wrapper" or not uses.runs_without_gpu(trace, use):
+    for use in trace.of(DeviceUse, uses.forces_gpu) if fallbacks else ():
+        if use.api.model == "wrapper" or not uses.runs_without_gpu(trace, use):
             continue
         own = [fallback for fallback in fallbacks if _covers(fallback, use)]
         if own and once(uses.occasion(use)):

@@ -45,7 +45,7 @@ def check(trace: Trace) -> Iterator[Report]:
         if not (index.space in (Space.LOGICAL, Space.WORKER) or uses.is_local_rank(index) or is_named):
             continue
         # Code that reads the mask first is taken to use the plain index only when no mask is set.
-        if not any(trace.known.is_mask(read.name) for read in trace.before(query, EnvRead)):
+        if not any(trace.before(query, EnvRead, lambda read: trace.known.is_mask(read.name))):
             yield Report(
                 query,
                 "A logical index picks a device of NVML, which ignores the mask. Under one it reports on another card",

@@ -71,9 +71,9 @@ def check(trace: Trace) -> Iterator[Report]:
 
 def _bad_indices(trace: Trace) -> Iterator[tuple[DeviceUse, Const, bool]]:
     """Each with whether the API ignores it, as opposed to rejecting it."""
-    for use in trace.of(DeviceUse):
-        index = use.index.value if use.index is not None and use.kind == "gpu" else None
-        if type(index) is not Const or use.when.is_protected or use.is_from_device_object:
+    for use in trace.of(DeviceUse, uses.has_constant_index):
+        index = use.index.value if use.index else None
+        if type(index) is not Const or use.when.is_protected:
             continue
         is_negative = type(index.value) is int and index.value < 0
         handling = "rejected" if use.spelling is not None or index.value is None else use.api.negative

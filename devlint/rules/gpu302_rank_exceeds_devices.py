@@ -53,8 +53,8 @@ from devlint.tracer.trace import Trace
 )
 def check(trace: Trace) -> Iterator[Report]:
     selections: dict[Symbol, list[DeviceUse]] = {}
-    for use in trace.of(DeviceUse):
-        index = use.index.value if use.index is not None and use.api.role == "selects" else None
+    for use in trace.of(DeviceUse, lambda use: use.api.role == "selects"):
+        index = use.index.value if use.index else None
         if not isinstance(index, Symbol) or not (uses.is_local_rank(index) or index.space is Space.WORKER):
             continue
         is_tested = uses.tests_hardware(trace, use) or not solver.holds_whatever_switches(

@@ -48,8 +48,8 @@ _RANK_ON_ANOTHER_NODE = 64
 
 @rule("warning", needs_callers=True, gives_way_to=("GPU101",), exposed_on=("two-ranks", "two-nodes"))
 def check(trace: Trace) -> Iterator[Report]:
-    for use, index in uses.unknown_indices(trace):
-        if index.space is not Space.GLOBAL_RANK or index.origin is None or _is_on_one_node(trace, use, index):
+    for use, index in uses.unknown_indices(trace, lambda index: index.space is Space.GLOBAL_RANK):
+        if index.origin is None or _is_on_one_node(trace, use, index):
             continue
         yield Report(
             use,

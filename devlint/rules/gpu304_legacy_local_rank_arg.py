@@ -35,6 +35,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from devlint.fixes import options
 from devlint.fixes.edits import fix
@@ -50,7 +51,7 @@ def check(trace: Trace) -> Iterator[Report]:
     for option in trace.of(Option):
         if not any(re.fullmatch("--local[-_]rank", flag) for flag in option.flags):
             continue
-        use = next((use for use in trace.of(DeviceUse) if _carries(use, option.value)), None)
+        use = next(iter(trace.of(DeviceUse, partial(_carries, flag=option.value))), None)
         is_needed = use is not None or (option.is_required and not option.site.is_conditional)
         if not is_needed and not (option.value.is_tested and trace.of(ProcessGroup)):
             continue

@@ -35,6 +35,7 @@ The fix selects the local rank's GPU. It is unsafe: where a scheduler shows each
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from devlint.fixes import guards, indices
 from devlint.fixes.edits import Edits, fix
@@ -52,11 +53,7 @@ def check(trace: Trace) -> Iterator[Report]:
     for group in trace.of(ProcessGroup):
         if group.backend not in (None, "nccl") or _has_mask_per_rank(trace):
             continue
-        later = [
-            use
-            for use in trace.of(DeviceUse)
-            if use.kind == "gpu" and use.default_of is None and _is_on_every_rank(group, use)
-        ]
+        later = trace.of(DeviceUse, partial(_is_on_every_rank, group))
         constants = [
             use
             for use in later
@@ -97,7 +94,7 @@ def _own_gpu(group: ProcessGroup, use: DeviceUse) -> Edits:
 
 
 def _is_overridden(trace: Trace, selection: DeviceUse) -> bool:
-    return any(later.api.role == "selects" and not _is_fixed(later) for later in trace.after(selection, DeviceUse))
+    return any(trace.after(selection, DeviceUse, lambda later: later.api.role == "selects" and not _is_fixed(later)))
 
 
 def _is_fixed(use: DeviceUse) -> bool:
@@ -109,6 +106,8 @@ def _is_fixed(use: DeviceUse) -> bool:
 
 
 def _is_on_every_rank(group: ProcessGroup, use: DeviceUse) -> bool:
+    if use.kind != "gpu" or use.default_of is not None or not (use.index is None or _is_fixed(use)):
+        return False
     is_together = precedes(group, use) or (use.api.role == "selects" and precedes(use, group))
     return is_together and solver.holds_whatever_switches(
         [*group.when.path.conditions, group.is_alone.negation], use.when.path.conditions, guesses.RANK_SWITCH

@@ -67,14 +67,14 @@ def _first_id(ids: Value) -> Const | Symbol | None:
 def _last_move(trace: Trace, wrap: Wrap) -> DeviceUse | None:
     inner = wrap.wrapper.inner
     network = {wrap.wrapper, inner, inner.stands_for or inner} if type(inner) is Tensor else {wrap.wrapper, inner}
+
+    def moves_network(use: DeviceUse) -> bool:
+        return use.subject is not None and any(value in network for _, value in alternatives(use.subject))
+
     moves = [
         use
-        for use in trace.of(DeviceUse)
-        if use.subject is not None
-        and use.api.model != "wrapper"
-        and use.when.context is wrap.when.context
-        and coincide(use, wrap)
-        and any(value in network for _, value in alternatives(use.subject))
+        for use in trace.of(DeviceUse, moves_network)
+        if use.api.model != "wrapper" and use.when.context is wrap.when.context and coincide(use, wrap)
     ]
     last = [use for use in moves if use.site == moves[-1].site and use.kind != "cpu"]
     return last[0] if len(last) == 1 and last[0].kind == "gpu" else None

@@ -6,6 +6,7 @@ import heapq
 from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import TypeVar
 
@@ -52,13 +53,12 @@ class Trace:
         """In order, with those in branches that today's constants rule out."""
         return self._by_kind.get(kind, [])  # type: ignore[return-value]
 
-    def of(self, kind: type[Kind]) -> list[Kind]:
-        """Those that can happen, in order."""
+    def of(self, kind: type[Kind], where: Callable[[Kind], object] | None = None) -> list[Kind]:
+        """Those that can happen, in order. Asking the solver is slow, so `where` is asked first."""
+        if where is not None:
+            return [fact for fact in self.including_unreachable(kind) if where(fact) and _can_happen(fact)]
         if kind not in self._live:
-            facts = self.including_unreachable(kind)
-            self._live[kind] = [
-                fact for fact in facts if not fact.when.is_unreachable and solver.is_feasible(fact.when.path)
-            ]
+            self._live[kind] = list(filter(_can_happen, self.including_unreachable(kind)))
         return self._live[kind]  # type: ignore[return-value]
 
     def calls(self, tag: str) -> list[TaggedCall]:
@@ -74,16 +74,16 @@ class Trace:
             index.setdefault(fact.site, []).append(fact)
         return index
 
-    def before(self, fact: Fact, kind: type[Kind]) -> Iterator[Kind]:
-        return (earlier for earlier in self._up_to(fact.when.context, kind) if precedes(earlier, fact))
+    def before(self, fact: Fact, kind: type[Kind], where: Callable[[Kind], object] = bool) -> Iterator[Kind]:
+        earlier = takewhile(lambda other: other.when.order < fact.when.order, self._up_to(fact.when.context, kind))
+        return (other for other in earlier if where(other) and precedes(other, fact))
 
-    def after(self, fact: Fact, kind: type[Kind]) -> Iterator[Kind]:
+    def after(self, fact: Fact, kind: type[Kind], where: Callable[[Kind], object] = bool) -> Iterator[Kind]:
         later = self._by_context.get((kind, fact.when.context, True), ())
-        return (other for other in later if isinstance(other, kind) and precedes(fact, other))
+        return (other for other in later if isinstance(other, kind) and where(other) and precedes(fact, other))
 
     def milestone_before(self, fact: Fact, names: Sequence[str]) -> Milestone | None:
-        milestones = self._up_to(fact.when.context, Milestone)
-        first = next((passed for passed in milestones if passed.name in names and precedes(passed, fact)), None)
+        first = next(self.before(fact, Milestone, lambda passed: passed.name in names), None) if names else None
         return first and first.seen_from(fact.site.source)
 
     @cached_property
@@ -110,6 +110,10 @@ class Trace:
         return solver.possible_with(fact.when.path.conditions, self.gpu_count, gpus)
 
 
+def _can_happen(fact: Fact) -> bool:
+    return not fact.when.is_unreachable and solver.is_feasible(fact.when.path)
+
+
 def precedes(earlier: Fact, later: Fact) -> bool:
     """Whether one process can do both, in this order."""
     is_ordered = earlier.when.order < later.when.order and later.when.context.continues(earlier.when.context)
@@ -117,4 +121,4 @@ def precedes(earlier: Fact, later: Fact) -> bool:
 
 
 def coincide(one: Fact, other: Fact) -> bool:
-    return solver.satisfiable([*one.when.path.conditions, *other.when.path.conditions])
+    return solver.are_compatible(one.when.path, other.when.path)

@@ -29,9 +29,21 @@ beta, gamma = torch.zeros(2), torch.nn.Linear(2, 2)
 """
 VARIABLES = ("alpha", "beta", "gamma", "work", "spare", "held", "item")
 # Each holds, as a part of a word, something that a guess looks for.
-AWKWARD_NAMES = """
-downsample magnet yield_rate prototype timestamp distill frank cabinet worldly amplitude advice lens initials
-""".split()
+AWKWARD_NAMES = [
+    "downsample",
+    "magnet",
+    "yield_rate",
+    "prototype",
+    "timestamp",
+    "distill",
+    "frank",
+    "cabinet",
+    "worldly",
+    "amplitude",
+    "advice",
+    "lens",
+    "initials",
+]
 ATOMS = [
     *VARIABLES[:3],
     *("alpha.card", "alpha.cards", "alpha.local_rank", "alpha.cards.split(',')", "None", "-1", "0", "2", "[]", "{}"),
@@ -133,7 +145,7 @@ def test_moving_expressions_into_helpers_keeps_the_findings(text, moved, is_othe
         helpers.append(f"def helper_{len(helpers)}():\n    return {expression[0]}\n")
         return f"helper_{len(helpers) - 1}()"
 
-    pattern = "|".join(rf"(?<![\w.]){re.escape(expression)}(?![\w(])" for expression in sorted(moved))
+    pattern = "|".join(rf"(?<![\w.]){re.escape(expression)}(?![\w(]| = )" for expression in sorted(moved))
     body = re.sub(pattern, call_of_helper, text.removeprefix(HEADER))
     if is_other_module:
         module = ("helpers.py", "import os\nimport torch\n" + "".join(helpers))

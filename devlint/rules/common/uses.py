@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from devlint.knowledge import guesses
@@ -15,17 +15,26 @@ if TYPE_CHECKING:
     from devlint.rules.rule import Evidence
 
 
-def unknown_indices(trace: Trace) -> Iterator[tuple[DeviceUse, Symbol]]:
-    for use in trace.of(DeviceUse):
-        if use.index is not None and isinstance(use.index.value, Symbol) and not use.is_from_device_object:
-            yield use, use.index.value
+def unknown_indices(trace: Trace, where: Callable[[Symbol], object]) -> Iterator[tuple[DeviceUse, Symbol]]:
+    def is_wanted(use: DeviceUse) -> bool:
+        index = None if use.index is None or use.is_from_device_object else use.index.value
+        return isinstance(index, Symbol) and bool(where(index))
+
+    for use in trace.of(DeviceUse, is_wanted):
+        assert use.index is not None and isinstance(use.index.value, Symbol)
+        yield use, use.index.value
+
+
+def has_constant_index(use: DeviceUse) -> bool:
+    """A device object's index does not count: it was seen where the object was made."""
+    return (
+        use.kind == "gpu" and use.index is not None and type(use.index.value) is Const and not use.is_from_device_object
+    )
 
 
 def constant_indices(trace: Trace) -> Iterator[tuple[DeviceUse, Const, int]]:
-    for use in trace.of(DeviceUse):
-        index = (
-            use.index.value if use.index is not None and use.kind == "gpu" and not use.is_from_device_object else None
-        )
+    for use in trace.of(DeviceUse, has_constant_index):
+        index = use.index.value if use.index else None
         if type(index) is Const and type(index.value) is int and index.value >= 0:
             yield use, index, index.value
 

@@ -53,24 +53,30 @@ def _passed_on_previous_turn(trace: Trace, write: EnvWrite, deadline: tuple[str,
     value = write.value_at
     if not isinstance(value, Site) or write.site.loop_variables.isdisjoint(expressions.variable_names(value)):
         return None
-    later = (passed for passed in trace.after(write, Milestone) if passed.when.context is write.when.context)
-    return next((passed for passed in later if passed.name in deadline and passed.when.loop is write.when.loop), None)
+
+    def is_on_same_turn(passed: Milestone) -> bool:
+        return passed.name in deadline and (passed.when.context, passed.when.loop) == (
+            write.when.context,
+            write.when.loop,
+        )
+
+    return next(trace.after(write, Milestone, is_on_same_turn), None)
 
 
 def is_for_this_process(trace: Trace, write: EnvWrite) -> bool:
     """False if it is meant for a child: one starts before this process uses a GPU, or the write is undone."""
     child = next(trace.after(write, ChildStart), None)
     if child is not None:
-        uses = (
-            use
-            for use in trace.after(write, Milestone)
-            if use.name == "context" and use.when.context is write.when.context
+        uses = trace.after(
+            write, Milestone, lambda use: use.name == "context" and use.when.context is write.when.context
         )
         if not any(precedes(use, child) for use in uses):
             return False
-    if _restores(write) or any(later.name == write.name and _restores(later) for later in trace.after(write, EnvWrite)):
+    if _restores(write) or any(
+        trace.after(write, EnvWrite, lambda later: later.name == write.name and _restores(later))
+    ):
         return False
-    return not any(read.is_removal and read.name == write.name for read in trace.after(write, EnvRead))
+    return not any(trace.after(write, EnvRead, lambda read: read.is_removal and read.name == write.name))
 
 
 def _restores(write: EnvWrite) -> bool:
@@ -81,9 +87,9 @@ def _restores(write: EnvWrite) -> bool:
 def repeats_earlier_write(trace: Trace, write: EnvWrite) -> bool:
     """Writing what the variable already holds loses nothing, as when a function that sets it is called again."""
     # One execution gives a fact for each value that it can write, and those are no repeats of each other.
-    earlier = [
-        other for other in trace.before(write, EnvWrite) if other.name == write.name and other.step is not write.step
-    ]
+    earlier = list(
+        trace.before(write, EnvWrite, lambda other: other.name == write.name and other.step is not write.step)
+    )
     took_effect = any(other.site == write.site or not missed_deadline(trace, other) for other in earlier)
     return took_effect and all(_is_same_value(other, write) for other in earlier)
 

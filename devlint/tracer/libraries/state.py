@@ -23,6 +23,7 @@ class DeviceState(State):
         self.facts: list[Fact] = []
         self.gpu_count = Symbol("device_count")
         self.gpu_count.minimum, self.gpu_count.counts = 0, Space.LOGICAL
+        self.gpu_count.depends = frozenset([self.gpu_count])  # Every test of it matters.
         self.has_gpu = self.gpu_count.test("is-true")
         self.network_device = Device(None)  # Wherever the network being traced is put, and so its inputs.
         self.has_placed_inputs = False

@@ -31,11 +31,12 @@ _NOTHING: frozenset[Subject] = frozenset()
 class Condition:
     """Conditions are compared by identity: a symbol hands out one object for each test of it."""
 
-    __slots__ = ("_negation", "about", "size")
+    __slots__ = ("_negation", "_subjects", "about", "size")
     _negation: Condition | None
     about: frozenset[Subject]
     """The values that matter to devices on which its outcome depends."""
     size: int
+    _subjects: frozenset[Subject] | None
 
     @property
     def negation(self) -> Condition:
@@ -43,6 +44,12 @@ class Condition:
             self._negation = self._negate()
             self._negation._negation = self
         return self._negation
+
+    @property
+    def subjects(self) -> frozenset[Subject]:
+        if self._subjects is None:
+            self._subjects = frozenset(test.subject for test in self.tests())
+        return self._subjects
 
     def __and__(self, other: Condition) -> Condition:
         return all_of((self, other))
@@ -64,7 +71,7 @@ class Test(Condition):
         self.relation = relation
         self.operand = operand
         self.holds = holds
-        self._negation = None
+        self._negation = self._subjects = None
         self.size = 1
         self.about = subject.inputs | getattr(operand, "inputs", _NOTHING)
 
@@ -97,7 +104,7 @@ class Junction(Condition):
     def __init__(self, parts: tuple[Condition, ...], needs_all: bool) -> None:
         self.parts = parts
         self.needs_all = needs_all
-        self._negation = None
+        self._negation = self._subjects = None
         self.size, self.about = 0, _NOTHING
         for part in parts:
             self.size += part.size

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, lru_cache
 
 from devlint.tracer.logic.conditions import (
     ALWAYS,
@@ -27,6 +27,11 @@ def is_feasible(path: PathCondition) -> bool:
     return path.is_feasible
 
 
+@lru_cache(maxsize=4096)
+def are_compatible(one: PathCondition, other: PathCondition) -> bool:
+    return satisfiable([*one.conditions, *other.conditions])
+
+
 def satisfiable_in_full(given: Iterable[Condition], *, if_unsure: bool) -> bool:
     """With abbreviations written out. That is slow, so it is asked only of findings."""
     conditions = list(given)
@@ -39,15 +44,54 @@ def satisfiable_in_full(given: Iterable[Condition], *, if_unsure: bool) -> bool:
                 name = test if test.holds else test.negation
                 conditions += [any_of((name.negation, full)), any_of((name, full.negation))]
     guesses = [_MOST_GUESSES]
-    return _search(conditions, {}, guesses) or (if_unsure and guesses[0] <= 0)
+    return all(_search(group, {}, guesses) for group in _independent(conditions)) or (if_unsure and guesses[0] <= 0)
 
 
 def satisfiable(conditions: Iterable[Condition]) -> bool:
+    return all(_group_is_satisfiable(tuple(group)) for group in _independent(conditions))
+
+
+@lru_cache(maxsize=4096)
+def _group_is_satisfiable(conditions: tuple[Condition, ...]) -> bool:
+    """The paths of neighbouring facts share most of their groups."""
     return _search(list(conditions), {}, [_MOST_GUESSES])
+
+
+def forget() -> None:
+    """Lets go of the conditions of a finished trace."""
+    for cached in (are_compatible, _group_is_satisfiable, _outcome_with, _outcome_of_switches):
+        cached.cache_clear()
+
+
+def _independent(conditions: Iterable[Condition]) -> list[list[Condition]]:
+    """Groups that share no subject. Each is solved by itself, so a wrong guess in one is not retried for the others."""
+    group_of: dict[Subject, list[Condition]] = {}
+    groups: dict[int, list[Condition]] = {}
+    for condition in dict.fromkeys(conditions):
+        linked = {id(group_of[subject]) for subject in condition.subjects if subject in group_of}
+        # In the order in which they were made, which unlike that of their addresses is the same in every run.
+        touched = [groups[key] for key in (filter(linked.__contains__, groups) if len(linked) > 1 else linked)]
+        joined, *others = touched or [[]]
+        groups[id(joined)] = joined
+        for other in others:
+            joined += groups.pop(id(other))
+        joined.append(condition)
+        for each in joined if others else (condition,):
+            group_of.update(dict.fromkeys(each.subjects, joined))
+    return list(groups.values())
 
 
 def possible_with(conditions: Iterable[Condition], subject: Subject, value: object) -> bool:
     """Can conditions that are satisfiable hold with this value? A test of it that cannot be followed says no."""
+    outcome = _outcome_with(subject, value)
+    conditions = list(conditions)
+    affected = [_settled(condition, outcome) for condition in conditions if subject in condition.about]
+    return not affected or satisfiable([*affected, *(other for other in conditions if subject not in other.about)])
+
+
+@lru_cache(maxsize=256, typed=True)
+def _outcome_with(subject: Subject, value: object) -> Callable[[Test], bool | None]:
+    """Kept, with the answers that it remembers: the same question is put to the same abbreviations again and again."""
 
     @_through_abbreviations
     def outcome(test: Test) -> bool | None:
@@ -55,9 +99,7 @@ def possible_with(conditions: Iterable[Condition], subject: Subject, value: obje
             return test.outcome_for(value) or False
         return False if subject in test.about else None
 
-    conditions = list(conditions)
-    affected = [_settled(condition, outcome) for condition in conditions if subject in condition.about]
-    return not affected or satisfiable([*affected, *(other for other in conditions if subject not in other.about)])
+    return outcome
 
 
 def holds_whatever_switches(
@@ -68,13 +110,19 @@ def holds_whatever_switches(
     Two flags with names such as `use_gpu` and `distributed` are often tied by code that the tracer cannot see.
     """
     given = list(given)
-    decided = {test.subject for condition in given for test in condition.tests()}
+    outcome = _outcome_of_switches(frozenset().union(*(condition.subjects for condition in given)), names_switch)
+    return satisfiable([*given, *(_settled(condition, outcome) for condition in conditions)])
 
+
+@lru_cache(maxsize=256)
+def _outcome_of_switches(
+    decided: frozenset[Subject], names_switch: Callable[[str], object]
+) -> Callable[[Test], bool | None]:
     @_through_abbreviations
     def outcome(test: Test) -> bool | None:
         return False if test.subject not in decided and _is_switch(test, names_switch) else None
 
-    return satisfiable([*given, *(_settled(condition, outcome) for condition in conditions)])
+    return outcome
 
 
 def implies(given: Iterable[Condition], conditions: Iterable[Condition]) -> bool:
@@ -122,11 +170,13 @@ def _search(pending: list[Condition], chosen: dict[Subject, tuple[Test, ...]], g
         elif isinstance(condition, Junction):
             choices.append(condition)
 
+    @cache
     def outcome(test: Test) -> bool | None:
         tests = chosen.get(test.subject)
         return None if tests is None else True if test in tests else None if _consistent((*tests, test)) else False
 
-    remaining = [condition for choice in choices if (condition := _settled(choice, outcome)) is not ALWAYS]
+    settled = (choice if chosen.keys().isdisjoint(choice.subjects) else _settled(choice, outcome) for choice in choices)
+    remaining = [condition for condition in settled if condition is not ALWAYS]
     if not remaining:
         return True
     remaining.sort(key=lambda condition: -condition.size)
