@@ -1,5 +1,5 @@
 # `files` rather than `types_or`, for pre-commit has no type for a Slurm script.
-# `require_serial`, for devlint follows values between the files that it is given, and has workers of its own.
+# `require_serial`, for devlint has workers of its own, and several runs would each trace the same callers.
 - id: devlint
   name: devlint
   description: Find GPU device-handling mistakes.

@@ -27,11 +27,11 @@ SPEED_TARGETS = {
     "ultralytics": [("devlint", "torchfix", 1 / 20), ("devlint", "flake8", 1 / 2), ("devlint, cached", "ruff", 3)],
     "transformers": [("devlint", "flake8", 1 / 4)],
 }
-# No flag turns the preconditions off, for they must make no difference.
-WITHOUT_PRECONDITIONS = """
+# No flag turns the shortcuts off, for they must make no difference.
+WITHOUT_SHORTCUTS = """
 import functools, sys
 from devlint.cli import check, main
-check.linter_for = functools.partial(check.linter_for, use_preconditions=False)
+check.linter_for = functools.partial(check.linter_for, use_shortcuts=False)
 sys.exit(main())
 """
 
@@ -94,13 +94,13 @@ class Benchmark:
         folder = self.packages[package]
         plain = self.devlint(folder, "--no-cache")
         cached = self.devlint(folder, f"--cache-dir={self.scratch / 'identity' / package}")
-        unfiltered = [self.program.with_name("python"), "-I", "-c", WITHOUT_PRECONDITIONS, *plain.words[1:]]
+        unfiltered = [self.program.with_name("python"), "-I", "-c", WITHOUT_SHORTCUTS, *plain.words[1:]]
         variants = {
             "an empty cache": cached,
             "a full cache": cached,
             "one worker": self.devlint(folder, "--no-cache", "--jobs=1"),
             "three workers": self.devlint(folder, "--no-cache", "--jobs=3"),
-            "no preconditions": Command(unfiltered, folder),
+            "no shortcuts": Command(unfiltered, folder),
         }
         expected = self.findings(plain)
         for name, command in variants.items():

@@ -44,7 +44,7 @@ def lint_source(
     ignore: Iterable[str] = (),
     isolated: bool = False,
 ) -> list[Finding]:
-    """Lints `text` as if it were the file `filename`, which decides its kind, its settings and what it can import."""
+    """Lints `text` as if it were the file `filename`, which decides its kind, its settings and its project."""
     return _linter_for_text(text, filename, _resolver(select, extend_select, ignore, isolated)).lint().findings
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Collection, Container, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,15 +23,13 @@ class Merged(NamedTuple):
 
 
 class _Versions:
-    """One rule's findings at one span, and the numbers of the analyses that they came from."""
+    """One rule's findings at one span."""
 
-    def __init__(self) -> None:
-        self.candidates: list[Candidate] = []
+    def __init__(self, first: Finding) -> None:
+        self.first = first
+        self.standing: list[Candidate] = []
         self.analyses: set[int] = set()
-
-    @property
-    def best(self) -> Candidate:
-        return min(self.candidates, key=_preference)
+        """The numbers of those that gave one, whether it stands or was overruled."""
 
 
 def merge(analyses: Sequence[Analysis], files: Container[Path]) -> list[Merged]:
@@ -40,10 +38,11 @@ def merge(analyses: Sequence[Analysis], files: Container[Path]) -> list[Merged]:
     for number, analysis in enumerate(analyses):
         for candidate in analysis.candidates:
             code, span = candidate.finding.code, candidate.finding.span
-            if span.path in files and not _is_overruled(candidate, analyses):
-                versions = by_place.setdefault((span.path, span.cell), {}).setdefault((code, span), _Versions())
-                versions.candidates.append(candidate)
+            if span.path in files:
+                in_place = by_place.setdefault((span.path, span.cell), {})
+                versions = in_place.setdefault((code, span), _Versions(candidate.finding))
                 versions.analyses.add(number)
+                versions.standing += [] if _is_overruled(candidate, analyses) else [candidate]
     return [merged for found in by_place.values() for merged in _most_specific(found.values())]
 
 
@@ -61,22 +60,21 @@ def _preference(candidate: Candidate) -> tuple[bool, int, int, str, str]:
     return finding.severity != "error", caution, -len(finding.related), finding.message, repr(finding)
 
 
-def _most_specific(found: Iterable[_Versions]) -> list[Merged]:
+def _most_specific(found: Collection[_Versions]) -> list[Merged]:
     """One mistake gets one finding: of two that overlap, the one whose rule outranks the other's."""
-    bests = {versions: versions.best for versions in found}
     by_code: dict[str, list[_Versions]] = {}
-    for versions, best in bests.items():
-        by_code.setdefault(best.finding.code, []).append(versions)
+    for versions in found:
+        by_code.setdefault(versions.first.code, []).append(versions)
     merged, losers = {}, set()
-    for versions, best in bests.items():
-        finding = best.finding
+    for versions in (versions for versions in found if versions.standing):
+        best = min(versions.standing, key=_preference)
         rivals = (rival for code in best.outranks for rival in by_code.get(code, ()))
-        beaten = [rival for rival in rivals if _overlap(bests[rival].finding.span, finding.span)]
+        beaten = [rival for rival in rivals if _overlap(rival.first.span, best.finding.span)]
         losers.update(beaten)
         # Where some entry point shows only the lesser finding, that is what the user may have seen and silenced.
-        absorbed = [bests[rival].finding for rival in beaten if rival.analyses - versions.analyses]
-        places = sorted({span for each in versions.candidates for span in each.same_cause}, key=_span_order)
-        merged[versions] = Merged(best, (*absorbed, *(finding._replace(span=span) for span in places)))
+        absorbed = [rival.first for rival in beaten if rival.analyses - versions.analyses]
+        places = sorted({span for each in versions.standing for span in each.same_cause}, key=_span_order)
+        merged[versions] = Merged(best, (*absorbed, *(best.finding._replace(span=span) for span in places)))
     return [each for versions, each in merged.items() if versions not in losers]
 
 

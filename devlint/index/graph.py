@@ -259,7 +259,7 @@ class Index:
     def files_reached(self, entry: Path) -> set[Path]:
         """Those whose findings the entry point can add to, or clear."""
         units = self.summary(entry).units
-        reached = {unit.path for unit in self.reach(units)}
+        reached = {unit.path for unit in self.reach(units) if unit.kind != "statement" or self.touches_devices(unit)}
         if self.reaches_api(units, lambda api: api.model == "default-device"):
             # It then matters to every network that is imported, even to one that is built through a registry.
             reached.update(module for module in self.import_closure(entry) if isinstance(module, Path))
