@@ -13,6 +13,7 @@ from devlint.tracer.logic.values import Choice, Const, Flag, Items, Operand, Sym
 from devlint.tracer.python.objects import Absent, Class, External, Function, Instance, Mapping, Module
 
 _DEEPEST = 4
+_MOST_CONDITIONS = 4
 _RELATIONS = {("equals", True): "==", ("equals", False): "!=", ("is-below", True): "<", ("is-below", False): ">="}
 
 
@@ -71,9 +72,7 @@ def _describe_object(value: Value) -> str:
 
 def describe_condition(condition: Condition) -> str:
     if isinstance(condition, Junction):
-        parts = [
-            f"({describe_condition(part)})" if part.size > 1 else describe_condition(part) for part in condition.parts
-        ]
+        parts = map(_as_part, condition.parts)
         return (" and " if condition.needs_all else " or ").join(parts) or str(condition.needs_all)
     assert isinstance(condition, Test)
     name, operand = condition.subject.name or "?", condition.operand
@@ -83,15 +82,17 @@ def describe_condition(condition: Condition) -> str:
     return f"{name} {_RELATIONS[condition.relation, condition.holds]} {shown}"
 
 
+def _as_part(condition: Condition) -> str:
+    return f"({describe_condition(condition)})" if condition.size > 1 else describe_condition(condition)
+
+
 def describe_fact(fact: Fact) -> str:
     details = ((field.name, _detail(getattr(fact, field.name))) for field in fields(fact)[2:])
-    when = fact.when
-    notes = [f"{name}={text}" for name, text in details if text]
-    notes += (
-        [f"if {' and '.join(shown)}"]
-        if (shown := [describe_condition(c) for c in when.path.conditions if c.about])
-        else []
-    )
+    when, notes = fact.when, [f"{name}={text}" for name, text in details if text]
+    # The latest conditions are those around the line itself.
+    conditions = [_as_part(condition) for condition in when.path.conditions if condition.about]
+    shown = ["..."] * (len(conditions) > _MOST_CONDITIONS) + conditions[-_MOST_CONDITIONS:]
+    notes += [f"if {' and '.join(shown)}"] if shown else []
     notes += [f"[synthetic call of {when.context.root.name}]"] if when.context.root else []
     return " ".join([type(fact).__name__, *notes, *(["[unreachable]"] if when.is_unreachable else [])])
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from devlint.syntax import expressions
 from devlint.syntax.nodes import is_same_code
@@ -65,18 +66,36 @@ def _passed_on_previous_turn(trace: Trace, write: EnvWrite, deadline: tuple[str,
 
 def is_for_this_process(trace: Trace, write: EnvWrite) -> bool:
     """False if it is meant for a child: one starts before this process uses a GPU, or the write is undone."""
-    child = next(trace.after(write, ChildStart), None)
-    if child is not None:
-        uses = trace.after(
-            write, Milestone, lambda use: use.name == "context" and use.when.context is write.when.context
-        )
-        if not any(precedes(use, child) for use in uses):
-            return False
+    if any(_is_meant_for(trace, write, child) for child in _first_children(trace, write)):
+        return False
     if _restores(write) or any(
         trace.after(write, EnvWrite, lambda later: later.name == write.name and _restores(later))
     ):
         return False
     return not any(trace.after(write, EnvRead, lambda read: read.is_removal and read.name == write.name))
+
+
+def _first_children(trace: Trace, write: EnvWrite) -> list[ChildStart]:
+    """The first that the script or the writer's file starts, and the first that another module starts for them."""
+    own = trace.after(write, ChildStart, lambda child: _is_own(trace, write, child))
+    others = trace.after(write, ChildStart, lambda child: child.when.context.root is write.when.context.root)
+    return [*islice(own, 1), *islice(others, 1)]
+
+
+def _is_own(trace: Trace, write: EnvWrite, child: ChildStart) -> bool:
+    return child.site.source.path in (trace.source.path, write.site.source.path)
+
+
+def _is_meant_for(trace: Trace, write: EnvWrite, child: ChildStart) -> bool:
+    """Other modules start children for their own chores too, so for those any later use of a GPU speaks against it."""
+    context = write.when.context
+    if not _is_own(trace, write, child):
+        later = trace.after(
+            write, Milestone, lambda use: use.name == "driver" and use.when.context.process == context.process
+        )
+        return not any(later)
+    uses = trace.after(write, Milestone, lambda use: use.name == "context" and use.when.context is context)
+    return not any(precedes(use, child) for use in uses)
 
 
 def _restores(write: EnvWrite) -> bool:

@@ -18,7 +18,7 @@ from devlint.tracer.logic.conditions import (
 )
 
 _MOST_GUESSES = 60  # That turn out wrong, in one search.
-_MOST_EXPANSIONS = 12
+_MOST_EXPANSIONS = 24
 
 
 def is_feasible(path: PathCondition) -> bool:
@@ -34,7 +34,7 @@ def are_compatible(one: PathCondition, other: PathCondition) -> bool:
 
 def satisfiable_in_full(given: Iterable[Condition], *, if_unsure: bool) -> bool:
     """With abbreviations written out. That is slow, so it is asked only of findings."""
-    conditions = list(given)
+    conditions = list(given)[::-1]  # The latest are the likeliest to be about the finding, so they are expanded first.
     seen: set[Subject] = set()
     for condition in conditions:
         for test in condition.tests():

@@ -19,7 +19,6 @@ from devlint.tracer.logic.values import (
     Symbol,
     Value,
     alternatives,
-    constant,
     for_each,
     integer_of,
     is_always_constant,
@@ -220,24 +219,6 @@ def _unpack(t: State, targets: Sequence[cst.BaseElement], operand: Operand, stat
     values = [for_each(operand.value, lambda value, n=n: part(value, n)) for n in range(len(targets))]  # type: ignore[misc]
     for target, value in zip(targets, values, strict=True):
         assign(t, target.value, Operand(value, operand.site), statement)
-
-
-def refine(t: State, test: cst.BaseExpression, outcome: bool) -> None:
-    """Drops the constants that `name == literal` rules out, where the conditions are too long to show it."""
-    if type(test) is not cst.Comparison or type(test.left) is not cst.Name:
-        return
-    operator, literal = test.comparisons[0].operator, test.comparisons[0].comparator
-    value, is_equal = t.frame.scope.fields.get(test.left.value), isinstance(operator, cst.Equal | cst.Is)
-    is_literal = isinstance(literal, cst.SimpleString | cst.Integer | cst.UnaryOperation | cst.Name)
-    if type(value) is not Choice or not is_literal or not (is_equal or isinstance(operator, cst.NotEqual | cst.IsNot)):
-        return
-    if (known := constant(t.evaluate(literal))) is not None:
-        kept = [
-            (guard, option)
-            for guard, option in value.options
-            if type(option) is not Const or (option.value == known.value) == (is_equal == outcome)
-        ]
-        bind(t, test.left.value, Choice(kept) if kept else Symbol())
 
 
 def holds_constant(t: State, target: cst.BaseExpression) -> bool:

@@ -21,6 +21,7 @@ from devlint.tracer.logic.values import (
     Value,
     alternatives,
     choose,
+    for_each,
 )
 
 ANY_KEY = ("any",)
@@ -224,7 +225,10 @@ class Mapping(Holder):
         for key, held in list(self.fields.items())[:_LONGEST_VIEW]:
             (is_there, value), site = presence(held), self.site_of(key)
             if site is not None and type(held) is not Absent:
-                name = Symbol() if key is ANY_KEY else Const(key)
+                name: Value = Const(key)
+                if key is ANY_KEY:
+                    # Code that goes over a computed table also tests it as a whole, in ways that are not followed.
+                    name, value = Symbol(), for_each(value, lambda held: Symbol() if type(held) is Const else held)
                 pair = Items([Operand(name, site), Operand(value, site)], is_exact=True, is_tuple=True)
                 row = {"keys": name, "values": value, "items": pair}[kind]
                 rows.append(Operand(choose([(is_there, row), (is_there.negation, Absent())]), site))

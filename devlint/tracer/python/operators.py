@@ -102,12 +102,12 @@ def comparison_value(t: State, node: cst.Comparison) -> Value:
         right, kind = t.operand(target.comparator), type(target.operator)
         if (elementwise := t.hooks.compared(target.operator, left, right, site)) is not None:
             return elementwise
-        conditions.append(_compare(t, kind, left.value, right.value, site))
+        conditions.append(compare(t, kind, left.value, right.value, site))
         left = right
     return as_value(all_of(conditions))
 
 
-def _compare(t: State, kind: type, left: Value, right: Value, site: Site) -> Condition:
+def compare(t: State, kind: type, left: Value, right: Value, site: Site) -> Condition:
     if kind in (cst.Equal, cst.Is, cst.NotEqual, cst.IsNot):
         condition = equals(t, left, right)
     elif kind in (cst.In, cst.NotIn):

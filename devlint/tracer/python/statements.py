@@ -16,6 +16,7 @@ from devlint.tracer.python import (
     loops,
     managers,
     members,
+    narrowing,
     operators,
     patterns,
 )
@@ -108,8 +109,8 @@ def _if(t: State, node: cst.If) -> None:
         return
 
     def arm(block: Sequence[cst.CSTNode], outcome: bool) -> None:
-        if any(test.subject.abbreviates for test in condition.tests()):
-            members.refine(t, node.test, outcome)
+        if condition.size > 1 or any(subject.abbreviates for subject in condition.subjects):
+            narrowing.assume(t, node.test, outcome)
         execute(t, block)
 
     arms = [(condition, lambda: arm(node.body.body, True)), (condition.negation, lambda: arm(orelse, False))]
@@ -179,6 +180,7 @@ def _assert(t: State, node: cst.Assert) -> None:
         t.stop()
     elif t.path.decide(condition) is None:
         t.path = t.path.assuming(condition)
+        narrowing.assume(t, node.test, True)
         t.raises += 1
 
 

@@ -1,0 +1,44 @@
+"""Drops the alternatives of a variable that a test has just ruled out.
+
+The path condition usually does that. But once the guards are long or abbreviated, only the solver could
+tell: after `if device != "disk"`, the variable would still seem able to hold "disk".
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import libcst as cst
+
+from devlint.syntax.nodes import descendants, dotted_name
+from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition
+from devlint.tracer.logic.values import Choice, Symbol, Value
+from devlint.tracer.python import builtins, members, operators
+from devlint.tracer.python.state import State
+
+
+def assume(t: State, test: cst.BaseExpression, outcome: bool) -> None:
+    if type(test) is cst.UnaryOperation and type(test.operator) is cst.Not:
+        assume(t, test.expression, not outcome)
+    elif type(test) is cst.BooleanOperation and (type(test.operator) is cst.And) == outcome:
+        assume(t, test.left, outcome)
+        assume(t, test.right, outcome)
+    elif type(test) is cst.Comparison and len(test.comparisons) == 1:
+        kind, site = type(test.comparisons[0].operator), t.site(test)
+        other = test.comparisons[0].comparator
+        _keep(t, test.left, other, lambda option, known: operators.compare(t, kind, option, known, site), outcome)
+    elif type(test) is cst.Call and dotted_name(test.func) == "isinstance" and len(test.args) == 2:
+        variable, classes = (argument.value for argument in test.args)
+        _keep(t, variable, classes, lambda option, known: builtins.is_instance(t, option, known), outcome)
+
+
+def _keep(
+    t: State, variable: cst.CSTNode, other: cst.CSTNode, question: Callable[[Value, Value], Condition], outcome: bool
+) -> None:
+    value = t.frame.scope.fields.get(variable.value) if type(variable) is cst.Name else None
+    if type(value) is not Choice or any(type(node) is cst.Call for node in descendants(other)):
+        return  # A call must not be run a second time.
+    known, ruled_out = t.evaluate(other), NEVER if outcome else ALWAYS
+    kept = [(guard, option) for guard, option in value.options if question(option, known) is not ruled_out]
+    if len(kept) < len(value.options):
+        members.bind(t, dotted_name(variable), Choice(kept) if kept else Symbol())
