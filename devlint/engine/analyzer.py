@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from devlint.engine.analysis import Analysis, Candidate, FunctionKey
@@ -59,7 +60,11 @@ class Analyzer:
                 calls.setdefault(str(function.tree.source.path), set()).add(function.start)
         sets_default = any(change.when.context.root is None for change in trace.of(DefaultDevice))
         return Analysis(
-            tuple(dict.fromkeys(candidate for rule in catalogue().values() for candidate in _candidates(rule, trace))),
+            tuple(
+                dict.fromkeys(
+                    candidate for rule in catalogue().values() for candidate in _candidates(rule, trace, self._index)
+                )
+            ),
             {file: frozenset(offsets) for file, offsets in calls.items()},
             frozenset(map(str, self._index.files_reached(source.path) if sets_default else ())),
             tuple(dict.fromkeys(Related(cut.reason, cut.site.span) for cut in trace.cuts)),
@@ -74,11 +79,25 @@ class Analyzer:
             gc.collect()
 
 
-def _candidates(rule: Rule, trace: Trace) -> Iterator[Candidate]:
+def _outside_plain_helpers(report: Report, index: Index) -> Report:
+    """A module with no device code, such as one that holds `retry(function, *arguments)`, is right in itself."""
+    if not report.fact.when.callers or index.may_hold_findings(report.place.source.path):
+        return report
+    call = next(
+        (site for site in reversed(report.fact.when.callers) if index.may_hold_findings(site.source.path)), None
+    )
+    return replace(
+        report, at=call or report.at, fix=None, evidence=[*report.evidence, (report.place, "it happens here")]
+    )
+
+
+def _candidates(rule: Rule, trace: Trace, index: Index) -> Iterator[Candidate]:
     by_cause: dict[object, list[Report]] = {}
     for report in rule.find(trace):
         if not rule.needs_callers or solver.satisfiable_in_full(report.fact.when.path.conditions, if_unsure=True):
-            by_cause.setdefault(object() if report.cause is None else report.cause, []).append(report)
+            by_cause.setdefault(object() if report.cause is None else report.cause, []).append(
+                _outside_plain_helpers(report, index)
+            )
     outranks = tuple(other.code for other in catalogue().values() if rule.code in other.gives_way_to)
     for reports in by_cause.values():
         first, *others = dict.fromkeys(place for report in reports for place in (report.place, *report.same_cause))

@@ -111,12 +111,22 @@ class Index:
         def work_out() -> bool:
             summary = self.summary(module)
             acting = _acting_on_import(summary)
-            changed = {name for unit in acting for name in unit.changed if name in summary.bindings}
-            targets = (target for name in changed for target in self._look_up(module, (name,), set()))
-            changes_others = any(isinstance(target, Unit) and target.path != module for target in targets)
+            # A call whose result is dropped is made for its effect, however deep that lies. Others, such as
+            # `log = get_logger()`, often end in some cache, so only the function that they name is looked at.
+            named = [other for unit in acting for other in self._links(unit).units if other.kind == "function"]
+            changing = [*named, *self.reach(unit for unit in acting if unit.changed)]
+            changes_others = any(self._changes_others(unit, module) for unit in changing)
             return summary.is_opaque or changes_others or any(map(self._acts_on_devices, self.reach(acting)))
 
         return self.files.remembered(("effects", module), work_out)
+
+    def _changes_others(self, unit: Unit, module: Path) -> bool:
+        """Whether it may change a variable or a class that is not this module's."""
+        chains = {chain for chain in unit.references if chain[0] in unit.changed} | {(name,) for name in unit.changed}
+        targets = (target for chain in chains for target in self._look_up(unit.path, chain, set()))
+        return any(
+            isinstance(target, Unit) and target.kind != "function" and target.path != module for target in targets
+        )
 
     def is_inert(self, statement: Import, importer: Path) -> bool:
         """Whether an import is known to leave the GPU and its variables alone. Here "no" is the careful answer."""
@@ -246,6 +256,9 @@ class Index:
     # Files
 
     def may_hold_findings(self, path: Path) -> bool:
+        return self.files.remembered(("holds", path), lambda: self._may_hold_findings(path))
+
+    def _may_hold_findings(self, path: Path) -> bool:
         source, summary = self.source(path), self.summary(path)
         if source.shell_blocks or source.env_magics:
             return True

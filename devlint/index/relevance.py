@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cache
 from pathlib import Path
 
@@ -81,4 +82,4 @@ class Relevance:
 
     def may_be_about_devices(self, text: str) -> bool:
         """For a file that has no tree: whether it names a framework or a device variable."""
-        return any(word.rstrip("*") in text for word in self._words)
+        return any(re.search(rf"\b{word[:-1]}" if word.endswith("*") else rf"\b{word}\b", text) for word in self._words)

@@ -138,6 +138,16 @@ def _root_of(node: ast.AST) -> str:
     return node.id if type(node) is ast.Name else ""
 
 
+def _run_when_defined(definition: ast.stmt) -> Iterator[ast.AST]:
+    """A function's defaults, and the statements of a class."""
+    if isinstance(definition, AnyFunction):
+        yield from outlines.defaults_of(definition)
+    elif isinstance(definition, ast.ClassDef):
+        yield from (part for statement in definition.body for part in _run_when_defined(statement))
+    else:
+        yield definition
+
+
 class _Builder:
     def __init__(self, path: Path, relevance: Relevance) -> None:
         self.summary = Summary(path)
@@ -170,13 +180,9 @@ class _Builder:
         )
         self._read(unit, [definition])
         self._register(unit, [definition.name])
-        # Defaults, and the statements of a class, run when they are defined.
-        evaluated: list[ast.AST] = []
-        for part in definition.body if isinstance(definition, ast.ClassDef) else [definition]:
-            evaluated += outlines.defaults_of(part) if isinstance(part, AnyFunction) else [part]
         if isinstance(definition, ast.ClassDef):
             unit.bases = [chain for base in definition.bases if (chain := chain_of(base))]
-        if calls := [part for part in evaluated if not isinstance(part, ast.ClassDef) and outlines.has_call(part)]:
+        if calls := list(filter(outlines.has_call, _run_when_defined(definition))):
             self._add_statement(calls, is_run_on_import=is_run_on_import)
 
     def _add_statement(self, nodes: list[ast.AST], *, is_run_on_import: bool) -> None:
@@ -258,6 +264,7 @@ class _Builder:
         elif isinstance(node, ast.Global):
             for name in node.names:
                 self.summary.definitions.setdefault(name, []).append(unit)
+                unit.changed.add(name)
         elif isinstance(node, ast.Import | ast.ImportFrom):
             self._add_import(unit, node)
             return []

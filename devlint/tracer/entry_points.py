@@ -36,12 +36,12 @@ def trace_file(
     tree = trees.of(source.path)
     if not tree.fragments:
         return Trace(source, [*read_shell_blocks(source), *_unparsed(source, tree.errors)], known)
-    t = Tracer(index, trees.of, tree, use_shortcuts=use_shortcuts, is_debugging=is_debugging)
+    t = Tracer(index, trees.of, tree, use_shortcuts=use_shortcuts and not is_debugging, is_debugging=is_debugging)
     for fragment in tree.fragments:
         t.frame.fragment, t.is_alive = fragment, True
         t.execute(fragment.body)
     t.is_alive = True
-    _SyntheticCalls(t, use_shortcuts=use_shortcuts and not is_debugging).make_all()
+    _SyntheticCalls(t).make_all()
     failures = [*tree.errors, *(own.error for own in t.defined if own.error and own in t.entered)]
     return Trace(
         source,
@@ -67,9 +67,8 @@ def _unparsed(source: Source, failures: list[ParseFailure]) -> list[Unparsed]:
 
 
 class _SyntheticCalls:
-    def __init__(self, t: Tracer, *, use_shortcuts: bool) -> None:
+    def __init__(self, t: Tracer) -> None:
         self._t = t
-        self._use_shortcuts = use_shortcuts
         self._is_module_cut = t.is_cut
 
     def make_all(self) -> None:
@@ -102,7 +101,7 @@ class _SyntheticCalls:
         path = t.entry.tree.source.path
         summary = t.index.summary(path)
         units = summary.definitions.get(name) if scope is t.entry and not summary.is_opaque else None
-        return not (self._use_shortcuts and units) or t.index.reaches_devices(units or ())
+        return not (t.use_shortcuts and units) or t.index.reaches_devices(units or ())
 
     def _renew_budget(self, *, is_cut: bool) -> None:
         self._t.statements_left, self._t.is_cut = STATEMENT_BUDGET, is_cut

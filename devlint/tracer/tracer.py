@@ -22,9 +22,9 @@ class Tracer(DeviceState):
     def __init__(
         self, index: Index, tree_of: Callable[[Path], Tree], entry: Tree, *, use_shortcuts: bool, is_debugging: bool
     ) -> None:
-        super().__init__(index.relevance.known, index, Module(entry, born=0))
+        super().__init__(index.relevance.known, index, Module(entry, born=0), use_shortcuts=use_shortcuts)
         self.hooks = DeviceHooks(self, is_debugging=is_debugging)
-        self.modules = self.importer = Importer(self, index, tree_of, is_lazy=use_shortcuts)
+        self.modules = self.importer = Importer(self, index, tree_of)
 
     def evaluate(self, node: cst.CSTNode) -> Value:
         return expressions.evaluate(self, node)

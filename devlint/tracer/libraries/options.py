@@ -11,6 +11,7 @@ from devlint.tracer.logic.values import (
     NONE,
     Const,
     Form,
+    Holder,
     Items,
     Operand,
     Origin,
@@ -20,7 +21,7 @@ from devlint.tracer.logic.values import (
     for_each,
     string_of,
 )
-from devlint.tracer.python import strings
+from devlint.tracer.python import mappings, strings
 from devlint.tracer.python.arguments import Arguments
 from devlint.tracer.python.objects import External, Namespace
 
@@ -46,6 +47,8 @@ def call_method(t: DeviceState, parser: Parser, name: str, arguments: Arguments)
     elif name.startswith("parse_"):
         namespace = Namespace("options")
         namespace.fields |= parser.fields
+        if isinstance(filled := arguments.value(1, "namespace"), Holder):
+            mappings.forget_constants(t, filled)
         rest = Operand(Symbol(), arguments.site)
         return Items([Operand(namespace, arguments.site), rest], is_exact=True) if "known" in name else namespace
     return parser if name in _SAME_PARSER else Symbol()

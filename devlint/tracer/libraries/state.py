@@ -16,8 +16,8 @@ from devlint.tracer.python.state import State
 
 
 class DeviceState(State):
-    def __init__(self, known: Knowledge, index: Index, entry: Module) -> None:
-        super().__init__(known, entry)
+    def __init__(self, known: Knowledge, index: Index, entry: Module, *, use_shortcuts: bool) -> None:
+        super().__init__(known, entry, use_shortcuts=use_shortcuts)
         self.index = index
         self.libraries = index.libraries_of(entry.tree.source.path)
         self.facts: list[Fact] = []

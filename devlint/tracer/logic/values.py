@@ -415,18 +415,18 @@ def bounded(condition: Condition) -> Condition:
 
 
 def depending_on(values: Iterable[Value], name: str = "") -> Symbol:
+    """An unknown that was computed from these values."""
     result = Symbol(name)
     for value in values:
-        for guard, option in alternatives(value):
+        options = alternatives(value)
+        # `1 if has_gpu else 0` tells of its guard. A choice between two unknown paths or objects tells nothing.
+        guards_matter = any(not isinstance(option, Symbol | Text) for _, option in options)
+        for guard, option in options:
             inputs = (
-                option.inputs
-                if isinstance(option, Symbol)
-                else option.condition.about
-                if type(option) is Flag
-                else None
+                option.inputs if isinstance(option, Symbol) else option.condition.about if type(option) is Flag else ()
             )
-            if inputs or guard.about:
-                result.depends = result.depends.union(inputs or (), guard.about)
+            if inputs or (guards_matter and guard.about):
+                result.depends = result.depends.union(inputs, guard.about if guards_matter else ())
     return result
 
 

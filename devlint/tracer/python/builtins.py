@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
+import libcst as cst
+
 from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition, any_of
 from devlint.tracer.logic.values import (
     NONE,
@@ -16,13 +18,14 @@ from devlint.tracer.logic.values import (
     Text,
     Value,
     alternatives,
+    choose,
     depending_on,
     for_each,
     integer_of,
     string_of,
 )
 from devlint.tracer.python import mappings, members, operators, sequences, strings
-from devlint.tracer.python.arguments import Arguments
+from devlint.tracer.python.arguments import Arguments, unpacked
 from devlint.tracer.python.objects import Class, External, Instance, Mapping, Namespace, Super
 from devlint.tracer.python.state import State
 
@@ -57,7 +60,7 @@ def _range(t: State, arguments: Arguments) -> Value:
     stop = arguments.positional[min(len(arguments.positional) - 1, 1)].value
     if len(bounds) <= 2 and None not in bounds:
         numbers = range(*(bound or 0 for bound in bounds))
-        if len(numbers) <= _LONGEST_RANGE:
+        if not numbers[_LONGEST_RANGE:]:
             is_default = type(stop) is Const and stop.is_default
             return Items(
                 [Operand(Const(n, arguments.site, is_default), arguments.site) for n in numbers], is_exact=True
@@ -99,6 +102,31 @@ def _map(t: State, arguments: Arguments) -> Value:
     if type(items.value) is Items and items.value.is_exact and sequences.is_constant(items.value):
         return Items([apply(item.value) for item in items.value.known], is_exact=True)
     return Items([apply(sequences.element(t, items.value))], False, sequences.length(t, items.value))
+
+
+def _filter(t: State, arguments: Arguments) -> Value:
+    predicate, site = arguments.first, arguments.site
+
+    def if_kept(item: Value) -> Value:
+        verdict = item if type(predicate) is Const else t.call(predicate, unpacked(site, None, item))
+        is_kept = operators.truth(t, Operand(verdict, site))
+        return choose([(is_kept, item), (is_kept.negation, Symbol())]) if type(item) is Const else item
+
+    def filtered(iterable: Value) -> Value:
+        items = sequences.reordered(iterable)
+        if type(items) is not Items:
+            return items
+        return Items([Operand(for_each(item.value, if_kept), item.site) for item in items.known], is_exact=False)
+
+    return for_each(arguments.value(1) or Symbol(), filtered)
+
+
+def _extreme(pick: Callable[..., Value], t: State, arguments: Arguments) -> Value:
+    first = arguments.first
+    is_listed = len(arguments.values) == 1 and type(first) is Items and first.is_exact
+    values = [item.value for item in first.known] if is_listed and type(first) is Items else arguments.values
+    is_known = bool(values) and not arguments.keywords and None not in map(integer_of, values)
+    return pick(values, key=integer_of) if is_known else depending_on(arguments.values)
 
 
 def is_instance(t: State, value: Value, wanted: Value) -> Condition:
@@ -152,8 +180,25 @@ def _hasattr(t: State, arguments: Arguments) -> Value:
 
 
 def _getattr(t: State, arguments: Arguments) -> Value:
-    name = string_of(arguments.value(1))
-    return Symbol() if name is None else members.attribute(t, arguments.first, name)
+    owner, name, default = arguments.first, string_of(arguments.value(1)), arguments.value(2)
+    if name is None:
+        return Symbol()
+    value = members.attribute(t, owner, name, arguments.site.node)
+    if default is None or type(owner) is not Instance or owner.of is not None or name in owner.fields:
+        return value
+    is_there = owner.unseen.unassigned(f"has {name}").test("is-true")
+    return choose([(is_there, value), (is_there.negation, default.as_default())])
+
+
+def _next(t: State, arguments: Arguments) -> Value:
+    """How far an iterator has got is not kept, so a constant is known only if nothing else can come."""
+    items = arguments.first
+    if len(arguments.values) > 1:
+        return Symbol()
+    is_fresh = type(arguments.positional[0].site.node) is cst.Call
+    if type(items) is Items and len(items.known) > 1:
+        return sequences.item_at(items if is_fresh else sequences.reordered(items), Const(0))
+    return sequences.element(t, items)
 
 
 def _setattr(t: State, arguments: Arguments) -> Value:
@@ -192,9 +237,11 @@ _MODELS: dict[str, Callable[[State, Arguments], Value]] = {
     "str": lambda t, arguments: for_each(arguments.first, lambda value: strings.as_string(value, arguments.site)),
     "bool": lambda t, arguments: operators.as_value(operators.truth(t, arguments.positional[0])),
     "len": lambda t, arguments: for_each(arguments.first, lambda value: sequences.length(t, value)),
-    "next": lambda t, arguments: sequences.element(t, arguments.first) if len(arguments.values) == 1 else Symbol(),
+    "next": _next,
     "vars": _vars,
-    "filter": lambda t, arguments: for_each(arguments.value(1) or Symbol(), sequences.reordered),
+    "filter": _filter,
+    "min": partial(_extreme, min),
+    "max": partial(_extreme, max),
     **dict.fromkeys(("sorted", "reversed", "set"), lambda t, arguments: for_each(arguments.first, sequences.reordered)),
     **dict.fromkeys(("list", "iter"), _list),
     "tuple": partial(_list, is_tuple=True),
@@ -209,6 +256,7 @@ _MODELS: dict[str, Callable[[State, Arguments], Value]] = {
     "hasattr": _hasattr,
     "getattr": _getattr,
     "setattr": _setattr,
+    "__setattr__": _setattr,
     "dict": _dict,
     "super": _super,
     "eval": _eval,

@@ -32,6 +32,8 @@ def _call(t: State, callee: Value, arguments: Arguments) -> Value:
         positional, keywords = [*given.positional[1:], *arguments.positional], given.keywords | arguments.keywords
         is_open = given.is_open or arguments.is_open
         return call(t, given.first, replace(arguments, positional=positional, keywords=keywords, is_open=is_open))
+    if type(callee) is Class and callee.inherits("typing.TypedDict"):
+        return builtins.call(t, "dict", arguments)
     if type(callee) is Class:
         return construct(t, callee, arguments)
     if type(callee) is External:
@@ -40,17 +42,19 @@ def _call(t: State, callee: Value, arguments: Arguments) -> Value:
         if callee.qualified.startswith("builtins."):
             return builtins.call(t, callee.name, arguments)
         if arguments.is_discarded and not t.modules.is_library(callee):
-            _forget_lists(t, arguments)
+            _forget_contents(t, arguments)
     if isinstance(callee, Instance) and callee.unassigned("__call__"):
         return call(t, members.attribute(t, callee, "__call__"), arguments)
     return t.hooks.unfollowed(callee, arguments)
 
 
-def _forget_lists(t: State, arguments: Arguments) -> None:
+def _forget_contents(t: State, arguments: Arguments) -> None:
     """An unknown function whose result is dropped is called for what it changes."""
     for _, value in (option for given in arguments.values for option in alternatives(given)):
         if type(value) is Items and not value.is_tuple and sequences.is_constant(value):
             sequences.forget(t, value, arguments.site)
+        elif type(value) is Instance or type(value) is Mapping:
+            mappings.forget_constants(t, value)
 
 
 def call_method(t: State, receiver: Operand, name: str, arguments: Arguments) -> Value:
@@ -93,15 +97,15 @@ def construct(t: State, of: Class, arguments: Arguments) -> Instance:
         _fill_fields(t, instance, of, arguments)
         if type(finisher := of.lookup("__post_init__")) is Function:
             _call_function(t, finisher, Arguments(arguments.site).preceded_by(instance), instance)
-    stdlib.start_if_thread(t, instance, arguments.site)
     t.hooks.constructed(instance, arguments.site)
     return instance
 
 
 def _fill_fields(t: State, instance: Instance, of: Class, arguments: Arguments) -> None:
     """As the generated constructor of a data class or a named tuple does."""
-    for position, name in enumerate(of.field_names):
-        given, declared = arguments.value(position, name), of.lookup(name)
+    positions = {name: position for position, name in enumerate(of.positional_fields)}
+    for name in of.field_names:
+        given, declared = arguments.value(positions.get(name), name), of.lookup(name)
         if given is None and arguments.is_open:
             given = Symbol(name)
         elif given is None and type(declared) is DeclaredField and declared.factory is not None:

@@ -8,7 +8,7 @@ from devlint.syntax.fragments import Fragment
 from devlint.syntax.nodes import dotted_name
 from devlint.tracer.logic.values import Value, alternatives
 from devlint.tracer.python import members
-from devlint.tracer.python.objects import Class, Deferred, Function
+from devlint.tracer.python.objects import Class, DeclaredField, Deferred, Function
 from devlint.tracer.python.state import State
 
 
@@ -21,7 +21,10 @@ def define_function(t: State, node: cst.FunctionDef) -> None:
         t.defined.setdefault(definition, function)
     if definition.header.has_call_in_default and not t.modules.is_catching_up and (site := definition.site):
         _evaluate_defaults(t, site.fragment, cst.ensure_type(site.node, cst.FunctionDef).params)
-    if not (owner and definition.name in scope.fields and function.is_decorated_with("setter", "deleter")):
+    getter = scope.fields.get(definition.name) if owner else None
+    if type(getter) is Function and function.is_decorated_with("setter"):
+        getter.setter = function
+    elif getter is None or not function.is_decorated_with("deleter"):
         members.bind(t, definition.name, t.modules.declared(function) or function)
 
 
@@ -49,11 +52,26 @@ def define_class(t: State, node: cst.ClassDef) -> None:
     made.born = t.store.birth()
     t.execute(node.body.body)
     frame.scope = outer
+    made.is_decorated, made.keyword_only = bool(node.decorators), _keyword_only_fields(node, made)
     for name in made.annotated:
         default = made.fields.get(name)
         if default is not None:
             made.fields[name] = default.as_default()
     members.bind(t, node.name.value, made)
+
+
+def _keyword_only_fields(node: cst.ClassDef, made: Class) -> set[str]:
+    options = (
+        argument for each in node.decorators if type(each.decorator) is cst.Call for argument in each.decorator.args
+    )
+    if any(dotted_name(option.keyword) == "kw_only" and dotted_name(option.value) != "False" for option in options):
+        return set(made.annotated)
+    names = made.annotated[made.annotated.index("_") :] if "_" in made.annotated else []  # `_: KW_ONLY`
+    declared = made.fields.items()
+    return {
+        *names,
+        *(str(name) for name, field in declared if type(field) is DeclaredField and not field.is_positional),
+    }
 
 
 def define_lazily(t: State, target: cst.CSTNode | None, value: cst.BaseExpression) -> bool:

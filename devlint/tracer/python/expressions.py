@@ -162,7 +162,7 @@ def _yield(t: State, node: cst.Yield) -> Value:
         value = sequences.element(t, evaluate(t, node.value.item))
     else:
         value = NONE if node.value is None else evaluate(t, node.value)
-    functions.note_yield(t, Operand(value, t.site(node)))
+    functions.note_yield(t, Operand(value, t.site(node)), is_single=not isinstance(node.value, cst.From))
     return Symbol()
 
 

@@ -8,7 +8,7 @@ import libcst as cst
 
 from devlint.knowledge import guesses
 from devlint.syntax.parsing import Definition
-from devlint.tracer.logic.conditions import all_of
+from devlint.tracer.logic.conditions import ALWAYS, all_of
 from devlint.tracer.logic.values import (
     Holder,
     Items,
@@ -42,13 +42,13 @@ def call(t: State, function: Function, arguments: Arguments, receiver: Value | N
 
 
 def enter(t: State, function: Function, arguments: Arguments, receiver: Value | None) -> Value:
-    """A generator runs to its end at once, and gives a list of samples of what it yields."""
+    """A generator runs to its end at once, and gives a list of what it yields."""
     frame = new_frame(t, function, receiver)
     if frame is None:
         return Symbol()
     result = run(t, frame, arguments)
     if function.definition.outline.is_generator:
-        return Items(frame.yielded, is_exact=False) if frame.yielded else Symbol()
+        return Items(frame.yielded, frame.yields_are_exact) if frame.yielded else Symbol()
     if type(result) is Symbol and not result.name and guesses.DEVICE_RELATED(function.definition.name):
         result.name = function.definition.name
     return result
@@ -67,6 +67,7 @@ def run(t: State, frame: Frame, arguments: Arguments) -> Value:
     assert definition.site is not None and isinstance(definition.site.node, cst.FunctionDef | cst.Lambda)
     node, caller, raises = definition.site.node, t.frame, t.raises
     t.stack.append(definition)
+    t.callers = (*t.callers, arguments.site)
     frame.body, t.frame = t.open_region(), frame
     _bind_parameters(t, node.params, arguments)
     if isinstance(node, cst.Lambda):
@@ -77,6 +78,7 @@ def run(t: State, frame: Frame, arguments: Arguments) -> Value:
     result = t.close_region(frame.body, has_raised=t.raises != raises)
     t.frame = caller
     t.stack.pop()
+    t.callers = t.callers[:-1]
     if not t.is_alive:
         # A short helper such as `die()` never returns. For an abstract method the real one is unseen, and a long
         # function that seems never to return is more likely to have been traced wrongly.
@@ -85,7 +87,7 @@ def run(t: State, frame: Frame, arguments: Arguments) -> Value:
     return result
 
 
-def note_yield(t: State, value: Operand) -> None:
+def note_yield(t: State, value: Operand, *, is_single: bool) -> None:
     """The consumer gets the value only under the conditions that led to the `yield`."""
     frame = t.frame
     if frame.body is None or t.is_unreachable or not t.is_alive:
@@ -95,6 +97,7 @@ def note_yield(t: State, value: Operand) -> None:
         frame.pauses.append((reached, value.site))
         t.leave(frame.body, value.value)
     else:
+        frame.yields_are_exact &= is_single and reached is ALWAYS and not frame.loops
         frame.yielded.append(Operand(choose([(reached, value.value), (reached.negation, Symbol())]), value.site))
 
 

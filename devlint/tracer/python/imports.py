@@ -38,11 +38,10 @@ class _Loading:
 
 
 class Importer:
-    def __init__(self, t: State, index: Index, tree_of: Callable[[Path], Tree], *, is_lazy: bool) -> None:
+    def __init__(self, t: State, index: Index, tree_of: Callable[[Path], Tree]) -> None:
         self._t = t
         self._index = index
         self._tree_of = tree_of
-        self._is_lazy = is_lazy
         path = t.entry.tree.source.path
         self._loadings = {path: [_Loading(path, t.now(), t.process, t.entry)]}
         self._passive: dict[Path, Value] = {}
@@ -114,7 +113,7 @@ class Importer:
         elif self._loading(module) is None:
             loading = _Loading(module, t.now(), t.process.copy())
             self._loadings.setdefault(module, []).append(loading)
-            if self._is_lazy and not self._index.has_effects(module):
+            if t.use_shortcuts and not self._index.has_effects(module):
                 for imported in self._index.run_on_import(module):
                     self._import(imported)
             else:
@@ -242,13 +241,20 @@ class Importer:
         if not module.star_imports or (module, "*" + name) in self._searching:
             return None
         self._searching.add((module, "*" + name))
-        exports = (self._exported(imported, name) for imported in reversed(module.star_imports))
-        found = next((value for value in exports if value is not None), None)
+        found, unlisted = None, set[str]()
+        for imported in reversed(module.star_imports):
+            exporter = members.follow(self._t, imported)
+            package = exporter.qualified.partition(".")[0] if type(exporter) is External else None
+            # After `from torch import *` and `from numpy import *`, `load` may be either's.
+            if package is not None and unlisted - {package}:
+                continue
+            if (found := self._exported(exporter, name)) is not None:
+                break
+            unlisted |= {package} if package and not self._t.known.is_standard(package) else set()
         self._searching.discard((module, "*" + name))
         return found
 
-    def _exported(self, imported: Value, name: str) -> Value | None:
-        exporter = members.follow(self._t, imported)
+    def _exported(self, exporter: Value, name: str) -> Value | None:
         if type(exporter) is External:
             qualified = self._t.known.canonical(f"{exporter.qualified}.{name}")
             return self.external(qualified) if self._index.relevance.is_listed(qualified) else None

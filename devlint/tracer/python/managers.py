@@ -63,6 +63,7 @@ def _run_until_yield(t: State, waiting: Waiting) -> tuple[Value, Exit]:
         return Symbol(), lambda: None
     frame.pauses, frame.scope.born = [], 0  # Its variables outlive the first half, so their changes are logged.
     value = functions.run(t, frame, waiting.arguments)
+    t.frame.is_protected |= frame.catches_errors
     return value, lambda: _resume(t, frame)
 
 

@@ -20,7 +20,7 @@ from devlint.tracer.logic.values import (
 )
 from devlint.tracer.python import sequences
 from devlint.tracer.python.arguments import Arguments
-from devlint.tracer.python.objects import ANY_KEY, Absent, Mapping, presence
+from devlint.tracer.python.objects import ANY_KEY, Absent, Instance, Mapping, presence
 from devlint.tracer.python.state import State
 
 
@@ -93,6 +93,10 @@ def forget_constants(t: State, holder: Holder) -> None:
             t.store.assign(holder, name, Symbol(str(name)))
         elif isinstance(value, Symbol) and value.default is not None:
             t.store.assign(holder, name, value.without_default())
+    if isinstance(holder, Instance) and holder.of is not None:
+        for name in holder.of.field_names:  # Their defaults are the class's.
+            if name not in holder.fields and type(holder.unassigned(name)) is Const:
+                t.store.assign(holder, name, Symbol(name))
 
 
 def update(t: State, mapping: Mapping, other: Operand) -> None:

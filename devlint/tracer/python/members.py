@@ -103,6 +103,8 @@ def attribute(t: State, owner: Value, name: str, node: cst.CSTNode | None = None
         return owner.unseen.unassigned(name) if inherited is None else _bound(t, follow(t, inherited), owner, node)
     if type(owner) is Class:
         return _bound(t, follow(t, owner.lookup(name) or Symbol(name)), owner, node)
+    if type(owner) is Const and name == "value":
+        return owner  # A member of an enumeration is known by its value.
     if type(owner) is Super:
         of = owner.receiver.of if isinstance(owner.receiver, Instance) else owner.receiver
         inherited = (of if type(of) is Class else owner.after).lookup(name, after=owner.after)
@@ -152,7 +154,10 @@ def entry(t: State, container: Value, key: Key, site: Site) -> Value:
         return strings.sliced(container, key.bounds) or sequences.sliced(container, key.bounds)
     if isinstance(container, Mapping):
         return follow(t, mappings.entry(container, key.operand.value))
-    if (name := string_of(key.operand.value)) is not None and isinstance(container, Symbol):
+    name = string_of(key.operand.value)
+    if name is not None and type(container) is Instance and container.unassigned("__getitem__"):
+        return t.call(attribute(t, container, "__getitem__"), Arguments(site, [key.operand]))
+    if name is not None and isinstance(container, Symbol):
         return follow(t, container.fields.get(name) or container.unassigned(name))
     return follow(t, sequences.item_at(container, key.operand.value))
 
@@ -175,6 +180,10 @@ def assign(t: State, target: cst.BaseExpression, operand: Operand, statement: Si
 def set_attribute(t: State, owner: Value, name: str, value: Value, statement: Site) -> None:
     if type(value) is Symbol and not value.name:
         value.name = name
+    member = owner.unassigned(name) if isinstance(owner, Instance) else None
+    if type(member) is Function and member.setter is not None:
+        t.call(Method(member.setter, owner), Arguments(statement, [Operand(value, statement)]))
+        return
     value = t.hooks.stored(owner, name, value, statement)
     if isinstance(owner, Holder) and not isinstance(owner, Mapping):
         t.store.assign(owner, name, value)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from devlint.syntax.parsing import Definition
+from devlint.syntax.sites import Site
 from devlint.tracer.logic.conditions import PathCondition
 
 
@@ -47,6 +48,8 @@ class Moment:
     """The outermost loop around it, in any caller."""
     is_indirect: bool = False
     """In a call that a library makes for the program, as in `pool.submit(torch.load, path)`."""
+    callers: tuple[Site, ...] = ()
+    """The calls in progress, outermost first."""
 
     @classmethod
     def outside_python(cls, offset: int) -> Moment:

@@ -81,6 +81,8 @@ class Function(Value):
     module: Module
     closure: Scope
     owner: Class | None = None
+    setter: Function | None = None
+    """For a property."""
 
     def is_decorated_with(self, *names: str) -> bool:
         return any(decorator.rpartition(".")[2] in names for decorator in self.definition.header.decorators)
@@ -104,6 +106,8 @@ class Class(Scope):
         self.name = name
         self.site = site
         self.annotated: list[str] = []
+        self.is_decorated = False
+        self.keyword_only: set[str] = set()
         self._find_bases = find_bases
         self._ancestry: list[Value] | None = None
 
@@ -123,8 +127,19 @@ class Class(Scope):
     @property
     def field_names(self) -> list[str]:
         """Those of a data class or a named tuple, in order."""
-        classes = (base for base in reversed(self.ancestry) if isinstance(base, Class))
-        return list(dict.fromkeys(name for base in classes for name in base.annotated))
+        return list(dict.fromkeys(name for base in self._record_classes() for name in base.annotated))
+
+    @property
+    def positional_fields(self) -> list[str]:
+        keyword_only = {name for base in self._record_classes() for name in base.keyword_only}
+        return [name for name in self.field_names if name not in keyword_only]
+
+    def _record_classes(self) -> list[Class]:
+        """The annotations of a plain class make no fields. A decorator or a library's base class does that."""
+        classes = [base for base in reversed(self.ancestry) if isinstance(base, Class)]
+        return [
+            base for base in classes if base.is_decorated or not all(isinstance(each, Class) for each in base.ancestry)
+        ]
 
     def lookup(self, name: Hashable, after: Class | None = None) -> Value | None:
         if after is None and name in self.fields:
@@ -145,6 +160,7 @@ class DeclaredField(Value):
 
     default: Value | None
     factory: Value | None
+    is_positional: bool = True
 
 
 class Instance(Holder):

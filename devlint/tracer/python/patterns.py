@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import libcst as cst
 
 from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition, all_of, any_of
-from devlint.tracer.logic.values import Const, Items, Operand, Symbol, Value, bounded, for_each
+from devlint.tracer.logic.values import Const, Items, Operand, Symbol, Value, bounded, for_each, string_of
 from devlint.tracer.python import builtins, members, operators, sequences
 from devlint.tracer.python.hooks import Key
 from devlint.tracer.python.objects import Class, External, Mapping
@@ -67,7 +67,9 @@ class _Matcher:
     def _match_class(self, pattern: cst.MatchClass, value: Value) -> Condition:
         t, of = self.t, self.t.evaluate(pattern.cls)
         conditions = [builtins.is_instance(t, value, of)]
-        fields = of.field_names if isinstance(of, Class) else []
+        fields = of.positional_fields if isinstance(of, Class) else []
+        if isinstance(of, Class) and type(listed := of.lookup("__match_args__")) is Items:
+            fields = [string_of(item.value) or "" for item in listed.known]
         for position, part in enumerate(pattern.patterns):
             if type(of) is External and of.qualified.startswith("builtins."):
                 member = value  # `int(rank)` captures the number itself.

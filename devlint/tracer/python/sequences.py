@@ -73,7 +73,13 @@ def item_at(sequence: Value, key: Value) -> Value:
         return items.known[position].value if -len(items.known) <= position < len(items.known) else Symbol()
     if position is not None and len(items.known) == 1:
         return for_each(items.known[0].value, lambda sample: _sample_at(sample, position))
-    return one_of([item.value for item in items.known])
+    anywhere = one_of([item.value for item in items.known])
+    # Which sample stands at a given position is not known, and no one constant may be blamed for it.
+    return (
+        anywhere
+        if position is None
+        else for_each(anywhere, lambda sample: Symbol() if type(sample) is Const else sample)
+    )
 
 
 def _sample_at(sample: Value, position: int) -> Value:
@@ -176,17 +182,17 @@ def call_method(t: State, items: Items, name: str, arguments: Arguments) -> Valu
     site, last = arguments.site, arguments.positional[-1] if arguments.positional else None
     if name == "copy":
         return copied(t, items)
-    if name in ("append", "add", "insert", "extend", "update") and last is not None:
+    if name in ("append", "add", "insert", "appendleft", "extend", "update") and last is not None:
         extend(t, items, last if name in ("extend", "update") else Operand(Items([last], name == "append"), last.site))
-    elif name == "pop":
-        key = last or Operand(Const(-1), site)
+    elif name in ("pop", "popleft"):
+        key = last or Operand(Const(-1 if name == "pop" else 0), site)
         is_known = _is_certain(t, items) and integer_of(key.value) is not None
         item = item_at(items, key.value) if is_known else element(t, reordered(items))
         set_item(t, items, key, None, site)
         return item
     elif name in ("remove", "discard") and last is not None:
         set_item(t, items, _position_of(items, last), None, site)
-    elif name in ("sort", "reverse", "clear"):
+    elif name in ("sort", "reverse", "rotate", "clear"):
         forget(t, items, site)
     else:
         return Symbol()

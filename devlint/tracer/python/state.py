@@ -19,7 +19,8 @@ from devlint.knowledge import Knowledge
 from devlint.syntax.fragments import Fragment
 from devlint.syntax.parsing import Definition
 from devlint.syntax.sites import Site
-from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition, PathCondition, all_of, any_of
+from devlint.tracer.logic import solver
+from devlint.tracer.logic.conditions import ALWAYS, Condition, PathCondition, all_of, any_of
 from devlint.tracer.logic.store import Changes, Savepoint, Store
 from devlint.tracer.logic.values import NONE, Choice, Holder, Operand, Symbol, Value, bounded, choose
 from devlint.tracer.python.arguments import Arguments
@@ -71,6 +72,9 @@ class Frame:
     loops: list[Region | None] = field(default_factory=list)
     is_protected: bool = False
     yielded: list[Operand] = field(default_factory=list)
+    yields_are_exact: bool = True
+    catches_errors: bool = False
+    """For a context manager's generator: it recovers from a failure in the `with` block."""
     pauses: list[tuple[Condition, Site]] | None = None
     """For a context manager's generator: each `yield` at which it waits for the `with` block, and when it does."""
 
@@ -81,13 +85,15 @@ class State(ABC):
     hooks: Hooks
     modules: Modules
 
-    def __init__(self, known: Knowledge, entry: Module) -> None:
+    def __init__(self, known: Knowledge, entry: Module, *, use_shortcuts: bool) -> None:
         self.known = known
+        self.use_shortcuts = use_shortcuts
         self.store = Store()
         self.entry = entry
         self.process = Holder()  # The environment, and what else a process has one of.
         self.frame = Frame(entry, entry.tree.fragments[0], entry)
         self.stack: list[Definition] = []
+        self.callers: tuple[Site, ...] = ()
         self.path = PathCondition()
         self.context = self.module_context = Context()
 
@@ -139,6 +145,7 @@ class State(ABC):
             is_protected=self.frame.is_protected,
             loop=self.outermost_loop,
             is_indirect=self.is_call_indirect,
+            callers=self.callers,
         )
 
     def narrow(self, value: Value) -> Value:
@@ -266,10 +273,11 @@ class State(ABC):
             for condition in ends[0].conditions:
                 if condition.about:
                     self.path = self.path.assuming(condition)
-        elif any(condition.about for end in ends for condition in end.conditions):
-            survives = any_of(all_of(end.conditions) for end in ends)
-            if survives is not NEVER and survives.size <= _LARGEST_SURVIVING_CONDITION:
-                self.path = self.path.assuming(survives)
+            return
+        survives = any_of(all_of(condition for condition in end.conditions if condition.about) for end in ends)
+        # After `if rank == 0: assert exists(path)` there is nothing to say about the rank.
+        if 0 < survives.size <= _LARGEST_SURVIVING_CONDITION and solver.satisfiable([survives.negation]):
+            self.path = self.path.assuming(survives)
 
     def _join(self, ends: list[BranchEnd], guards: list[Condition]) -> Value:
         if len(ends) == 1:

@@ -145,6 +145,7 @@ def _try(t: State, node: cst.Try | cst.TryStar) -> None:
         return lambda: execute(t, handler.body.body)
 
     if t.frame.pauses is not None and any(type(inner) is cst.Yield for inner in descendants(node.body)):
+        t.frame.catches_errors |= any(_recovers(t, handler) for handler in node.handlers)
         execute(t, node.body.body)  # A context manager waits in here. The rest runs when it is resumed.
         return
     if _only_imports(node.body):

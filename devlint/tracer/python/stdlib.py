@@ -5,16 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from devlint.syntax.sites import Site
-from devlint.tracer.logic.values import NONE, Const, Items, Operand, Symbol, Value, for_each, string_of
+from devlint.tracer.logic.values import NONE, Const, Holder, Items, Operand, Symbol, Value, for_each, latest, string_of
 from devlint.tracer.python import mappings, members, sequences
 from devlint.tracer.python.arguments import Arguments, Partial, unpacked
 from devlint.tracer.python.objects import Class, DeclaredField, Instance, Mapping, Namespace
 from devlint.tracer.python.state import State
 
+_DEEPEST_COPY = 4
+
 
 class ThreadPool(Value):
-    """Its work is traced where it is submitted: threads share the process, so no more than the order is lost."""
+    """Its work is traced when it is submitted: threads share the process, so no more than the order is lost."""
+
+
+@dataclass(eq=False)
+class Thread(Value):
+    target: Value
+    arguments: Arguments
 
 
 @dataclass(eq=False)
@@ -58,27 +65,53 @@ def _named_tuple(t: State, arguments: Arguments) -> Value:
 
 
 def _field(t: State, arguments: Arguments) -> Value:
-    default = arguments.value(0, "default")
-    return DeclaredField(default and default.as_default(), arguments.value(None, "default_factory", "factory"))
+    default, keyword_only = arguments.value(0, "default"), arguments.value(None, "kw_only")
+    is_positional = _is_true(arguments.value(None, "init") or Const(True)) and not _is_true(keyword_only or NONE)
+    return DeclaredField(
+        default and default.as_default(), arguments.value(None, "default_factory", "factory"), is_positional
+    )
 
 
-def _copy(t: State, arguments: Arguments) -> Value:
-    """One level deep. With keywords it is `dataclasses.replace`."""
+def _is_true(flag: Value) -> bool:
+    return type(flag) is not Const or bool(flag.value)
 
+
+def _copied(t: State, original: Value, depth: int) -> Value:
     def copy_of(value: Value) -> Value:
         if type(value) is Items:
-            return sequences.copied(t, value, is_tuple=value.is_tuple)
+            twin = sequences.copied(t, value, is_tuple=value.is_tuple)
+            twin.known = [item._replace(value=_copied(t, item.value, depth - 1)) for item in twin.known]
+            return twin
+        made: Holder
         if isinstance(value, Mapping):
-            return value.copy_as_of(t.store.birth())
-        if type(value) is not Instance and type(value) is not Namespace:
-            return Symbol() if arguments.keywords else value
-        made = Instance(value.of, t.store.birth()) if isinstance(value, Instance) else Namespace(value.name)
-        made.fields |= value.fields
-        changes = Arguments(arguments.site, keywords=arguments.keywords, is_open=arguments.is_open)
-        mappings.update_from(t, mappings.attributes_of(t, made, arguments.site), changes)
+            made = value.copy_as_of(t.store.birth())
+        elif type(value) is Instance or type(value) is Namespace:
+            made = Instance(value.of, t.store.birth()) if isinstance(value, Instance) else Namespace(value.name)
+        else:
+            return value
+        made.fields = {name: _copied(t, held, depth - 1) for name, held in value.fields.items()}
         return made
 
-    return for_each(arguments.first, copy_of)
+    return for_each(latest(original), copy_of) if depth else original
+
+
+def _replace(t: State, arguments: Arguments) -> Value:
+    """`dataclasses.replace` and its like."""
+    made, site = _copied(t, arguments.first, 1), arguments.site
+    if type(made) is not Instance:
+        return Symbol()
+    changes = Arguments(site, keywords=arguments.keywords, is_open=arguments.is_open)
+    mappings.update_from(t, mappings.attributes_of(t, made, site), changes)
+    if made.unassigned("__post_init__"):
+        t.call(members.attribute(t, made, "__post_init__"), Arguments(site))
+    return made
+
+
+def _chain(t: State, arguments: Arguments) -> Value:
+    chained = Items([], is_exact=not arguments.is_open)
+    for more in arguments.positional:
+        chained = sequences.joined(t, chained, more)
+    return chained
 
 
 def _as_dictionary(t: State, arguments: Arguments) -> Value:
@@ -91,15 +124,12 @@ def _as_dictionary(t: State, arguments: Arguments) -> Value:
 
 
 def _thread(t: State, arguments: Arguments) -> Value:
-    """It is taken to be started."""
     given = unpacked(arguments.site, arguments.value(3, "args"), keywords=arguments.value(4, "kwargs"))
-    _run_in_thread(t, arguments.value(1, "target", "function") or Symbol(), given)
-    return Symbol()
+    return Thread(arguments.value(1, "target") or Symbol(), given)
 
 
-def start_if_thread(t: State, instance: Instance, site: Site) -> None:
-    if instance.of is not None and instance.of.lookup("run") and instance.of.inherits("threading.Thread"):
-        _run_in_thread(t, members.attribute(t, instance, "run"), unpacked(site, None))
+def _is_thread(instance: Instance) -> bool:
+    return instance.of is not None and instance.of.inherits("threading.Thread") and not instance.unassigned("start")
 
 
 def _run_in_thread(t: State, function: Value, arguments: Arguments) -> Value:
@@ -114,6 +144,14 @@ def _to_thread(t: State, arguments: Arguments) -> Value:
 
 
 def call_method(t: State, owner: Value, name: str, arguments: Arguments) -> Value | None:
+    if type(owner) is Thread and name in ("start", "run"):
+        _run_in_thread(t, owner.target, owner.arguments)
+        return NONE
+    if name == "start" and isinstance(owner, Instance) and _is_thread(owner):
+        _run_in_thread(t, members.attribute(t, owner, "run"), unpacked(arguments.site, None))
+        return NONE
+    if name == "run_in_executor" and isinstance(owner, Symbol) and len(arguments.positional) > 1:
+        return _to_thread(t, arguments.after_first())
     if type(owner) is Future:
         return owner.result if name in ("result", "get") else Symbol()
     if type(owner) is ThreadPool:
@@ -124,7 +162,7 @@ def call_method(t: State, owner: Value, name: str, arguments: Arguments) -> Valu
         value = Items([Operand(result, arguments.site)], is_exact=False) if is_many else result
         return Future(value) if name == "submit" or name.endswith("async") else value
     if type(owner) is Instance and name in ("_replace", "_asdict") and not owner.unassigned(name):
-        return (_copy if name == "_replace" else _as_dictionary)(t, arguments.preceded_by(owner))
+        return (_replace if name == "_replace" else _as_dictionary)(t, arguments.preceded_by(owner))
     return None
 
 
@@ -143,7 +181,9 @@ def submitted(t: State, method: str, arguments: Arguments) -> Arguments | None:
 
 MODELS: dict[str, Callable[[State, Arguments], Value]] = {
     "as-dictionary": _as_dictionary,
-    "copy": _copy,
+    "chain": _chain,
+    "copy": lambda t, arguments: _copied(t, arguments.first, 1),
+    "deep-copy": lambda t, arguments: _copied(t, arguments.first, _DEEPEST_COPY),
     "dictionary": _dictionary,
     "exit": _exit,
     "field": _field,
@@ -151,6 +191,8 @@ MODELS: dict[str, Callable[[State, Arguments], Value]] = {
     "named-tuple": _named_tuple,
     "namespace": _namespace,
     "partial": lambda t, arguments: Partial(arguments),
+    "reorder": lambda t, arguments: for_each(arguments.first, sequences.reordered),
+    "replace": _replace,
     "second-argument": lambda t, arguments: arguments.value(1, "val") or Symbol(),
     "thread": _thread,
     "thread-pool": lambda t, arguments: ThreadPool(),
