@@ -8,7 +8,7 @@ from typing import NamedTuple
 from devlint.engine.linter import Linter
 from devlint.findings import Finding, Related
 from devlint.syntax.stack import on_big_stack
-from devlint.tracer.descriptions import describe, describe_fact
+from devlint.tracer.descriptions import describe_fact
 from devlint.tracer.facts import Evaluated, Unfollowed
 
 
@@ -52,7 +52,7 @@ def _sighting(linter: Linter, entry: Path, file: Path) -> Sighting:
         if fact.site.source.path != file:
             continue
         if isinstance(fact, Evaluated):
-            values += [] if fact.when.is_unreachable else [Related(describe(fact.value), fact.site.span)]
+            values += [] if fact.when.is_unreachable else [Related(fact.description, fact.site.span)]
         elif isinstance(fact, Unfollowed):
             unfollowed.append(Related(fact.reason, fact.site.span))
         else:

@@ -103,9 +103,9 @@ class Index:
     def libraries_of(self, entry: Path) -> frozenset[str]:
         return frozenset(each.partition(".")[0] for each in self.import_closure(entry) if isinstance(each, str))
 
-    def mentions(self, entry: Path, words: Iterable[str]) -> bool:
-        modules = (each for each in self.import_closure(entry) if isinstance(each, Path))
-        return any(not self.summary(module).words.isdisjoint(words) for module in modules)
+    def mentions(self, entry: Path, names: Iterable[str], strings: Iterable[str]) -> bool:
+        summaries = (self.summary(each) for each in self.import_closure(entry) if isinstance(each, Path))
+        return any(not (each.names.isdisjoint(names) and each.strings.isdisjoint(strings)) for each in summaries)
 
     def has_effects(self, module: Path) -> bool:
         def work_out() -> bool:
@@ -135,7 +135,7 @@ class Index:
                 if not self.relevance.known.is_inert(module):
                     return False
                 continue
-            words = self.summary(module).words
+            words = self.summary(module).names | self.summary(module).strings
             if self.has_effects(module) or words & _HIDDEN_ACCESS or any(map(guesses.DEVICE_RELATED, words)):
                 return False
         return True

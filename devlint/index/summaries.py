@@ -20,7 +20,7 @@ from devlint.syntax import outlines
 from devlint.syntax.outlines import AnyFunction, FunctionLines, chain_of
 
 Chain = tuple[str, ...]
-_LONGEST_WORD = 60
+_LONGEST_STRING = 60
 # Measuring a text costs as much as parsing it, so only one that could exhaust the memory is measured first.
 # Before 3.11 a long chain of operators can overflow the stack as well.
 _SAFE_LENGTH = MAX_TOKENS if sys.version_info >= (3, 11) else 40_000
@@ -81,8 +81,9 @@ class Summary:
         self.bindings: dict[str, list[tuple[ModuleName, Chain]]] = {}
         """For each name that an import binds in any scope, the module and the attributes that lead to its value."""
         self.star_imports: list[ModuleName] = []
-        self.words: set[str] = set()
-        """Every name and short string."""
+        self.names: set[str] = set()
+        self.strings: set[str] = set()
+        """The short ones."""
         self.functions: list[FunctionLines] | None = None
         self.is_opaque = False
         """Some of it has no `ast` tree, so nothing can be ruled out."""
@@ -211,7 +212,7 @@ class _Builder:
                     assigned.add(node.id)
                 continue
             if type(node) is ast.Constant:
-                if type(node.value) is str and len(node.value) < _LONGEST_WORD:
+                if type(node.value) is str and len(node.value) < _LONGEST_STRING:
                     strings.add(node.value)
                 continue
             if type(node) is ast.Attribute:
@@ -240,7 +241,8 @@ class _Builder:
             or any(map(relevance.is_device_name, variables - relevance.methods))
             or any(map(relevance.known.is_mask, strings))
         )
-        self.summary.words.update(map(sys.intern, (*names, *variables, *strings)))
+        self.summary.names.update(names, variables)
+        self.summary.strings |= strings
         return assigned
 
     def _note(self, unit: Unit, node: ast.AST, assigned: set[str], names: set[str]) -> list[ast.expr] | None:
@@ -283,7 +285,7 @@ class _Builder:
         imports, bindings = imports_of(statement), self.summary.bindings
         unit.imports += imports
         for alias in statement.names:
-            self.summary.words.update(alias.name.split("."))
+            self.summary.names.update(alias.name.split("."))
             if isinstance(statement, ast.Import):
                 module = alias.name if alias.asname else alias.name.partition(".")[0]
                 bindings.setdefault(alias.asname or module, []).append((ModuleName(0, module), ()))

@@ -55,7 +55,9 @@ def check(trace: Trace) -> Iterator[Report]:
         is_needed = use is not None or (option.is_required and not option.site.is_conditional)
         if not is_needed and not (option.value.is_tested and trace.of(ProcessGroup)):
             continue
-        if trace.libraries & {"deepspeed", "paddle"} or trace.mentions("LOCAL_RANK", "deepspeed", "--deepspeed"):
+        if trace.libraries & {"deepspeed", "paddle"} or trace.mentions(
+            "deepspeed", strings=["LOCAL_RANK", "--deepspeed"]
+        ):
             continue
         effect = "the script exits for want of it" if option.is_required else "every process keeps the default"
         yield Report(

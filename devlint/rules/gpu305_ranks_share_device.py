@@ -128,7 +128,7 @@ def _may_select(trace: Trace, group: ProcessGroup) -> bool:
     if (
         group.binds_device
         or trace.libraries & trace.known.words["rank-libraries"]
-        or trace.mentions("set_device", "SLURM_LOCALID", "SLURM_PROCID")
+        or trace.mentions("set_device", strings=["SLURM_LOCALID", "SLURM_PROCID"])
     ):
         return True
     selections = [use for use in trace.including_unreachable(DeviceUse) if use.api.role in ("selects", "enters")]

@@ -49,7 +49,7 @@ def trace_file(
         known,
         gpu_count=t.gpu_count,
         libraries=t.libraries,
-        mentions=lambda *words: index.mentions(source.path, words),
+        mentions=lambda *names, strings=(): index.mentions(source.path, names, strings),
         is_inert_import=t.importer.is_inert,
         # Functions that only call each other have no real caller, and must not clear each other's findings.
         called=t.entered - t.recursive,

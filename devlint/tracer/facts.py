@@ -44,9 +44,9 @@ class TaggedCall(CodeFact):
 
 @dataclass(frozen=True, eq=False)
 class Evaluated(CodeFact):
-    """Recorded only for `devlint debug`."""
+    """Recorded only for `devlint debug`. The value is put into words at once, since it may be changed later."""
 
-    value: Value
+    description: str
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,8 +34,8 @@ class Trace:
     gpu_count: Symbol = field(default_factory=Symbol)
     libraries: frozenset[str] = frozenset()
     """The packages from outside the project that the file imports, directly or not."""
-    mentions: Callable[..., bool] = lambda *words: False
-    """Whether the file or a module that it imports has one of these names or strings, in code that ran or not."""
+    mentions: Callable[..., bool] = lambda *names, strings=(): False
+    """Whether the file or a module that it imports has one of these names or `strings`, in code that ran or not."""
     called: Set[Definition] = frozenset()
     cuts: Sequence[Cut] = ()
     is_inert_import: Callable[[cst.CSTNode], bool] = lambda statement: False

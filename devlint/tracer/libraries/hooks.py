@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import libcst as cst
 
 from devlint.syntax.sites import Site
+from devlint.tracer.descriptions import describe
 from devlint.tracer.facts import ChildStart, Evaluated, Milestone, UncalledTest, Unfollowed
 from devlint.tracer.libraries import (
     checkpoints,
@@ -152,7 +153,7 @@ class DeviceHooks:
 
     def evaluated(self, value: Operand) -> None:
         if self._is_debugging:
-            self._t.record(Evaluated(value.site, self._t.now(), value.value))
+            self._t.record(Evaluated(value.site, self._t.now(), describe(value.value)))
 
     def call(self, callee: Value, arguments: Arguments) -> Value | None:
         t = self._t

@@ -35,7 +35,8 @@ def assume(t: State, test: cst.BaseExpression, outcome: bool) -> None:
 def _keep(
     t: State, variable: cst.CSTNode, other: cst.CSTNode, question: Callable[[Value, Value], Condition], outcome: bool
 ) -> None:
-    value = t.frame.scope.fields.get(variable.value) if type(variable) is cst.Name else None
+    held = t.frame.scope.fields.get(variable.value) if type(variable) is cst.Name else None
+    value = held and t.narrow(held)
     if type(value) is not Choice or any(type(node) is cst.Call for node in descendants(other)):
         return  # A call must not be run a second time.
     known, ruled_out = t.evaluate(other), NEVER if outcome else ALWAYS

@@ -32,6 +32,7 @@ from devlint.tracer.python.objects import Function, Module, Scope
 STATEMENT_BUDGET = 500_000
 DEEPEST_CALL = 100
 _LARGEST_SURVIVING_CONDITION = 20
+_MOST_EXITS_COMPARED = 16
 
 
 class Cut(NamedTuple):
@@ -262,7 +263,7 @@ class State(ABC):
         self.path, self.is_alive = region.path, bool(ends)
         if has_raised or len(ends) == 1:
             self._assume_one_of(ends)
-        return self._join(ends, [bounded(all_of(end.conditions)) for end in ends] if len(ends) > 1 else [])
+        return self._join(ends, _exclusive_guards(ends) if len(ends) > 1 else [])
 
     def _end_of(self, region: Region, value: Value) -> BranchEnd:
         return BranchEnd(self.path.since(region.path), self.store.changes_since(region.savepoint), value)
@@ -286,3 +287,15 @@ class State(ABC):
             return ends[0].value
         self.store.merge([(guard, end.changes) for guard, end in zip(guards, ends, strict=True)])
         return choose(zip(guards, (end.value for end in ends), strict=True))
+
+
+def _exclusive_guards(exits: list[BranchEnd]) -> list[Condition]:
+    """A later exit is taken only if no earlier one was. Its path need not say so, since paths drop what seems idle."""
+    guards: list[Condition] = []
+    own = [bounded(all_of(end.conditions)) for end in exits]
+    for position, end in enumerate(exits):
+        excluded = {condition.negation for condition in end.conditions}
+        earlier = range(max(position - _MOST_EXITS_COMPARED, 0), position)
+        open_ones = (own[n] for n in earlier if excluded.isdisjoint(exits[n].conditions) and own[n] is not ALWAYS)
+        guards.append(bounded(all_of([own[position], *(guard.negation for guard in open_ones)])))
+    return guards

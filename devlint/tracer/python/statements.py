@@ -109,8 +109,7 @@ def _if(t: State, node: cst.If) -> None:
         return
 
     def arm(block: Sequence[cst.CSTNode], outcome: bool) -> None:
-        if condition.size > 1 or any(subject.abbreviates for subject in condition.subjects):
-            narrowing.assume(t, node.test, outcome)
+        narrowing.assume(t, node.test, outcome)
         execute(t, block)
 
     arms = [(condition, lambda: arm(node.body.body, True)), (condition.negation, lambda: arm(orelse, False))]
