@@ -80,7 +80,8 @@ class FileChecker:
     def _examine(self, task: Task, index: Index, *, may_trace: bool) -> FileResult | None:
         path, wanted = task.path, task.only_if_reaching
         result = FileResult(may_hold_findings=not self.use_shortcuts or index.may_hold_findings(path))
-        if self.use_shortcuts and not index.is_worth_tracing(path):
+        # Where nothing suggests devices, a syntax error is no business of devlint's, with or without shortcuts.
+        if (self.use_shortcuts or index.summary(path).is_opaque) and not index.is_worth_tracing(path):
             return result
         if self.use_shortcuts and wanted is not None and not index.summary(path).is_opaque:
             reach = frozenset(map(str, index.files_reached(path)))
