@@ -36,7 +36,8 @@ from devlint.rules.common import uses, writes
 from devlint.rules.rule import Report, rule
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import EnvWrite, ShellAssignment
-from devlint.tracer.logic.values import Const, Flag, Items, Symbol, Text, Value, string_of
+from devlint.tracer.logic.items import Items
+from devlint.tracer.logic.values import Const, Flag, Symbol, Text, Value, string_of
 from devlint.tracer.python.strings import outline
 from devlint.tracer.trace import Trace
 

@@ -32,7 +32,8 @@ from devlint.rules.common import uses, writes
 from devlint.rules.rule import Report, rule
 from devlint.tracer.facts import DeviceUse, Wrap
 from devlint.tracer.libraries.objects import Tensor
-from devlint.tracer.logic.values import Const, Items, Symbol, Value, alternatives, integer_of
+from devlint.tracer.logic.items import Items
+from devlint.tracer.logic.values import Const, Symbol, Value, alternatives, integer_of
 from devlint.tracer.trace import Trace, coincide
 
 

@@ -9,7 +9,8 @@ from devlint.syntax.sites import Site, TextRange
 from devlint.tracer.facts import Fact
 from devlint.tracer.libraries.objects import Device, Network, Tensor, Wrapper
 from devlint.tracer.logic.conditions import Condition, Junction, Test
-from devlint.tracer.logic.values import Choice, Const, Flag, Items, Operand, Symbol, Text, Value, latest
+from devlint.tracer.logic.items import Items, latest
+from devlint.tracer.logic.values import Choice, Const, Flag, Operand, Symbol, Text, Value
 from devlint.tracer.python.objects import Absent, Class, External, Function, Instance, Mapping, Module
 
 _DEEPEST = 4

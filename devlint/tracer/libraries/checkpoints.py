@@ -10,18 +10,8 @@ from devlint.tracer.libraries import devices
 from devlint.tracer.libraries.objects import STRIPPED_FIELD, Device, Wrapper, WrapperState
 from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.conditions import Condition, any_of
-from devlint.tracer.logic.values import (
-    NONE,
-    Const,
-    Items,
-    Operand,
-    Origin,
-    Symbol,
-    Value,
-    alternatives,
-    latest,
-    string_of,
-)
+from devlint.tracer.logic.items import Items, latest
+from devlint.tracer.logic.values import NONE, Const, Operand, Origin, Symbol, Value, alternatives, string_of
 from devlint.tracer.python.arguments import Arguments
 from devlint.tracer.python.objects import ANY_KEY, Mapping
 

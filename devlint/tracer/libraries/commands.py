@@ -9,7 +9,8 @@ from devlint.knowledge import UNKNOWN_PART, Api
 from devlint.tracer.facts import ChildStart, ShellAssignment
 from devlint.tracer.libraries import nvml
 from devlint.tracer.libraries.state import DeviceState
-from devlint.tracer.logic.values import Items, Origin, Symbol, Text, Value
+from devlint.tracer.logic.items import Items
+from devlint.tracer.logic.values import Origin, Symbol, Text, Value
 from devlint.tracer.python import strings
 from devlint.tracer.python.arguments import Arguments
 

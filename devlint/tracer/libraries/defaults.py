@@ -8,7 +8,8 @@ from typing import NamedTuple
 from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic import solver
 from devlint.tracer.logic.conditions import Condition, Test, all_of
-from devlint.tracer.logic.values import Const, Items, Symbol, Value, alternatives
+from devlint.tracer.logic.items import Items
+from devlint.tracer.logic.values import Const, Symbol, Value, alternatives
 from devlint.tracer.python import strings
 
 

@@ -14,12 +14,12 @@ from devlint.tracer.libraries.objects import Device
 from devlint.tracer.libraries.specifiers import Interpretation
 from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition, all_of
+from devlint.tracer.logic.items import Items
 from devlint.tracer.logic.values import (
     NONE,
     SPACES,
     Const,
     Flag,
-    Items,
     Operand,
     Origin,
     Space,

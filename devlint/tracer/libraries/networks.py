@@ -26,7 +26,8 @@ from devlint.tracer.libraries.objects import (
 )
 from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition
-from devlint.tracer.logic.values import NONE, Const, Items, Symbol, Value, alternatives, for_each, string_of
+from devlint.tracer.logic.items import Items
+from devlint.tracer.logic.values import NONE, Const, Symbol, Value, alternatives, for_each, string_of
 from devlint.tracer.python.arguments import Arguments
 from devlint.tracer.python.objects import Class, External, Function, Mapping
 

@@ -7,12 +7,12 @@ from devlint.syntax.sites import Site
 from devlint.tracer.facts import Option
 from devlint.tracer.libraries.objects import Parser
 from devlint.tracer.libraries.state import DeviceState
+from devlint.tracer.logic.items import Items
 from devlint.tracer.logic.values import (
     NONE,
     Const,
     Form,
     Holder,
-    Items,
     Operand,
     Origin,
     Symbol,

@@ -14,7 +14,8 @@ from devlint.tracer.libraries.defaults import Possibility, possibilities
 from devlint.tracer.libraries.objects import Device, DeviceKind
 from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.conditions import ALWAYS, Condition, all_of
-from devlint.tracer.logic.values import Const, Items, Operand, Symbol, Text, Value
+from devlint.tracer.logic.items import Items
+from devlint.tracer.logic.values import Const, Operand, Symbol, Text, Value
 from devlint.tracer.python import strings
 from devlint.tracer.python.objects import Mapping
 

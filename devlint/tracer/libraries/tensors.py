@@ -12,10 +12,10 @@ from devlint.tracer.libraries import devices
 from devlint.tracer.libraries.objects import Device, Move, Tensor
 from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition
+from devlint.tracer.logic.items import Items
 from devlint.tracer.logic.values import (
     Choice,
     Const,
-    Items,
     Operand,
     Symbol,
     Value,

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from devlint.syntax.sites import Site
-from devlint.tracer.logic.values import Items, Operand, Symbol, Value
+from devlint.tracer.logic.items import Items
+from devlint.tracer.logic.values import Operand, Symbol, Value
 from devlint.tracer.python.objects import Mapping
 
 

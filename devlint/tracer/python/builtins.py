@@ -8,11 +8,11 @@ from functools import partial
 import libcst as cst
 
 from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition, any_of
+from devlint.tracer.logic.items import Items
 from devlint.tracer.logic.values import (
     NONE,
     Const,
     Holder,
-    Items,
     Operand,
     Symbol,
     Text,

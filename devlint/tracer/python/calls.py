@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from devlint.tracer.logic.values import Choice, Holder, Items, Operand, Symbol, Value, alternatives
+from devlint.tracer.logic.items import Items
+from devlint.tracer.logic.values import Choice, Holder, Operand, Symbol, Value, alternatives
 from devlint.tracer.python import builtins, functions, mappings, members, sequences, stdlib, strings
 from devlint.tracer.python.arguments import Arguments, Partial
 from devlint.tracer.python.objects import Class, DeclaredField, External, Function, Instance, Mapping, Method

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import libcst as cst
 
 from devlint.tracer.logic.conditions import ALWAYS
-from devlint.tracer.logic.values import Items, Operand, Value, for_each
+from devlint.tracer.logic.items import Items
+from devlint.tracer.logic.values import Operand, Value, for_each
 from devlint.tracer.python import loops, mappings, members, operators, sequences
 from devlint.tracer.python.objects import ANY_KEY, Mapping, Scope, presence
 from devlint.tracer.python.state import State

@@ -8,18 +8,8 @@ from typing import Any
 import libcst as cst
 
 from devlint.syntax.nodes import string_value
-from devlint.tracer.logic.values import (
-    NONE,
-    Const,
-    Flag,
-    Items,
-    Operand,
-    Symbol,
-    Value,
-    for_each,
-    latest,
-    one_of,
-)
+from devlint.tracer.logic.items import Items, latest
+from devlint.tracer.logic.values import NONE, Const, Flag, Operand, Symbol, Value, for_each, one_of
 from devlint.tracer.python import (
     calls,
     comprehensions,

@@ -9,16 +9,8 @@ import libcst as cst
 from devlint.knowledge import guesses
 from devlint.syntax.parsing import Definition
 from devlint.tracer.logic.conditions import ALWAYS, all_of
-from devlint.tracer.logic.values import (
-    Holder,
-    Items,
-    Operand,
-    Symbol,
-    Value,
-    bounded,
-    choose,
-    is_always_constant,
-)
+from devlint.tracer.logic.items import Items
+from devlint.tracer.logic.values import Holder, Operand, Symbol, Value, bounded, choose, is_always_constant
 from devlint.tracer.python.arguments import Arguments
 from devlint.tracer.python.objects import Function, Mapping, Scope
 from devlint.tracer.python.state import Frame, State

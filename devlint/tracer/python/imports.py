@@ -19,7 +19,8 @@ from devlint.index.modules import PACKAGE_FILE, ModuleName
 from devlint.index.summaries import Import
 from devlint.syntax.nodes import dotted_name
 from devlint.syntax.parsing import Tree
-from devlint.tracer.logic.values import Holder, Items, Symbol, Value, string_of
+from devlint.tracer.logic.items import Items
+from devlint.tracer.logic.values import Holder, Symbol, Value, string_of
 from devlint.tracer.python import members
 from devlint.tracer.python.hooks import ImportInProgress
 from devlint.tracer.python.moments import Moment

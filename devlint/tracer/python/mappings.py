@@ -6,18 +6,8 @@ from collections.abc import Hashable
 
 from devlint.syntax.sites import Site
 from devlint.tracer.logic.conditions import ALWAYS, Condition
-from devlint.tracer.logic.values import (
-    NONE,
-    Const,
-    Holder,
-    Items,
-    Operand,
-    Symbol,
-    Value,
-    choose,
-    constant,
-    one_of,
-)
+from devlint.tracer.logic.items import Items
+from devlint.tracer.logic.values import NONE, Const, Holder, Operand, Symbol, Value, choose, constant, one_of
 from devlint.tracer.python import sequences
 from devlint.tracer.python.arguments import Arguments
 from devlint.tracer.python.objects import ANY_KEY, Absent, Instance, Mapping, presence

@@ -10,11 +10,11 @@ import libcst as cst
 
 from devlint.index.relevance import CUSTOMARY_NAMES
 from devlint.syntax.sites import Site
+from devlint.tracer.logic.items import Items, latest
 from devlint.tracer.logic.values import (
     Choice,
     Const,
     Holder,
-    Items,
     Operand,
     Symbol,
     Value,
@@ -22,7 +22,6 @@ from devlint.tracer.logic.values import (
     for_each,
     integer_of,
     is_always_constant,
-    latest,
     string_of,
 )
 from devlint.tracer.python import mappings, sequences, strings

@@ -11,18 +11,8 @@ from typing import Any
 from devlint.syntax.parsing import Definition, Tree
 from devlint.syntax.sites import Site
 from devlint.tracer.logic.conditions import ALWAYS, Condition, any_of
-from devlint.tracer.logic.values import (
-    NONE,
-    Const,
-    Holder,
-    Items,
-    Operand,
-    Symbol,
-    Value,
-    alternatives,
-    choose,
-    for_each,
-)
+from devlint.tracer.logic.items import Items
+from devlint.tracer.logic.values import NONE, Const, Holder, Operand, Symbol, Value, alternatives, choose, for_each
 
 ANY_KEY = ("any",)
 """Where a dictionary holds what was put under an unknown key."""

@@ -10,10 +10,10 @@ import libcst as cst
 
 from devlint.syntax.sites import Site
 from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition, all_of, any_of
+from devlint.tracer.logic.items import Items
 from devlint.tracer.logic.values import (
     Const,
     Flag,
-    Items,
     Operand,
     Symbol,
     Text,

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 import libcst as cst
 
 from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition, all_of, any_of
-from devlint.tracer.logic.values import Const, Items, Operand, Symbol, Value, bounded, for_each, string_of
+from devlint.tracer.logic.items import Items
+from devlint.tracer.logic.values import Const, Operand, Symbol, Value, bounded, for_each, string_of
 from devlint.tracer.python import builtins, members, operators, sequences
 from devlint.tracer.python.hooks import Key
 from devlint.tracer.python.objects import Class, External, Mapping

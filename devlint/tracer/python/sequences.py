@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from devlint.syntax.sites import Site
 from devlint.tracer.logic.conditions import ALWAYS, Condition, all_of, any_of
+from devlint.tracer.logic.items import Items
 from devlint.tracer.logic.values import (
     NONE,
     Const,
-    Items,
     Operand,
     Symbol,
     Value,

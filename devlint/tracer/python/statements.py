@@ -8,7 +8,8 @@ from typing import Any
 import libcst as cst
 
 from devlint.syntax.nodes import descendants, dotted_name, last_name, string_value
-from devlint.tracer.logic.values import NONE, Items, Operand, Symbol, alternatives
+from devlint.tracer.logic.items import Items
+from devlint.tracer.logic.values import NONE, Operand, Symbol, alternatives
 from devlint.tracer.python import (
     calls,
     definitions,

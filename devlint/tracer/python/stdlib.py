@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from devlint.tracer.logic.values import NONE, Const, Holder, Items, Operand, Symbol, Value, for_each, latest, string_of
+from devlint.tracer.logic.items import Items, latest
+from devlint.tracer.logic.values import NONE, Const, Holder, Operand, Symbol, Value, for_each, string_of
 from devlint.tracer.python import mappings, members, sequences
 from devlint.tracer.python.arguments import Arguments, Partial, unpacked
 from devlint.tracer.python.objects import Class, DeclaredField, Instance, Mapping, Namespace

@@ -11,9 +11,9 @@ import libcst as cst
 from devlint.knowledge import UNKNOWN_PART
 from devlint.syntax.nodes import unescaped
 from devlint.syntax.sites import Site
+from devlint.tracer.logic.items import Items
 from devlint.tracer.logic.values import (
     Const,
-    Items,
     Operand,
     Symbol,
     Text,
