@@ -108,17 +108,27 @@ class Index:
         return any(not (each.names.isdisjoint(names) and each.strings.isdisjoint(strings)) for each in summaries)
 
     def has_effects(self, module: Path) -> bool:
-        def work_out() -> bool:
-            summary = self.summary(module)
-            acting = _acting_on_import(summary)
-            # A call whose result is dropped is made for its effect, however deep that lies. Others, such as
-            # `log = get_logger()`, often end in some cache, so only the function that they name is looked at.
-            named = [other for unit in acting for other in self._links(unit).units if other.kind == "function"]
-            changing = [*named, *self.reach(unit for unit in acting if unit.changed)]
-            changes_others = any(self._changes_others(unit, module) for unit in changing)
-            return summary.is_opaque or changes_others or any(map(self._acts_on_devices, self.reach(acting)))
+        summary = self.summary(module)
+        return self.files.remembered(
+            ("effects", module), lambda: summary.is_opaque or self._have_effects(_acting_on_import(summary), module)
+        )
 
-        return self.files.remembered(("effects", module), work_out)
+    def can_wait(self, module: Path, variable: str) -> bool:
+        """Whether a global's value may be worked out when it is first used, although its module has effects."""
+        summary = self.summary(module)
+        units = summary.definitions.get(variable, [])
+        return self.files.remembered(
+            ("waits", module, variable),
+            lambda: len(units) == 1 and not summary.is_opaque and not self._have_effects(units, module),
+        )
+
+    def _have_effects(self, statements: list[Unit], module: Path) -> bool:
+        # A call whose result is dropped is made for its effect, however deep that lies. Others, such as
+        # `log = get_logger()`, often end in some cache, so only the function that they name is looked at.
+        named = [other for unit in statements for other in self._links(unit).units if other.kind == "function"]
+        changing = [*named, *self.reach(unit for unit in statements if unit.changed)]
+        changes_others = any(self._changes_others(unit, module) for unit in changing)
+        return changes_others or any(map(self._acts_on_devices, self.reach(statements)))
 
     def _changes_others(self, unit: Unit, module: Path) -> bool:
         """Whether it may change a variable or a class that is not this module's."""

@@ -189,9 +189,14 @@ class _Builder:
     def _add_statement(self, nodes: list[ast.AST], *, is_run_on_import: bool) -> None:
         unit = Unit(self.summary.path, len(self.summary.units), "statement")
         assigned = self._read(unit, nodes)
-        self._register(unit, assigned | unit.changed)
+        self._register(unit, assigned | {name for name in unit.changed if not self._names_library(name)})
         if is_run_on_import:
             self.summary.on_import.append(unit)
+
+    def _names_library(self, name: str) -> bool:
+        """`torch.manual_seed(0)` changes nothing that a later `torch.ones` could find."""
+        homes = [home for home, _ in self.summary.bindings.get(name, ())]
+        return bool(homes) and all(not home.level and self._relevance.is_library(home.dotted) for home in homes)
 
     def _register(self, unit: Unit, names: Iterable[str]) -> None:
         self.summary.units.append(unit)

@@ -52,7 +52,7 @@ def trace_file(
         mentions=lambda *names, strings=(): index.mentions(source.path, names, strings),
         is_inert_import=t.importer.is_inert,
         # Functions that only call each other have no real caller, and must not clear each other's findings.
-        called=t.entered - t.recursive,
+        called=t.completed - t.recursive,
         cuts=t.cuts,
     )
 

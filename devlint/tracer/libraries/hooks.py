@@ -26,7 +26,7 @@ from devlint.tracer.libraries import (
 from devlint.tracer.libraries.objects import Device, Network, Tensor, Uncalled, Wrapper
 from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition
-from devlint.tracer.logic.values import Operand, Symbol, Value, for_each, maybe, string_of
+from devlint.tracer.logic.values import Operand, Symbol, Value, alternatives, for_each, maybe, string_of
 from devlint.tracer.python.arguments import Arguments
 from devlint.tracer.python.hooks import Arm, ImportInProgress, Key
 from devlint.tracer.python.objects import Class, External, Function, Instance
@@ -133,6 +133,9 @@ class DeviceHooks:
         if len(operands) == 1:
             return operands[0].value if type(operands[0].value) is Tensor else None
         return tensors.combine(self._t, operands, site)
+
+    def is_about_devices(self, value: Value) -> bool:
+        return any(unknowns.is_about_devices(self._t, option) for _, option in alternatives(value))
 
     def is_instance(self, value: Value, of: str) -> Condition | None:
         if type(value) is Wrapper:

@@ -22,6 +22,8 @@ def result_of_call(t: DeviceState, callee: Value, arguments: Arguments) -> Symbo
         _note_unseen_setup(t, arguments)
     networks.note_passed(t, arguments)
     inputs = [*arguments.values, callee] if type(callee) is Symbol and callee.depends else arguments.values
+    if type(callee) is Function and callee.definition.outline.names & t.hardware_tests:
+        inputs.append(t.gpu_count)
     # The result may be a switch, if the function is named for devices or is asked about a wrapper.
     if any(map(networks.holds_wrapper, inputs)):
         return depending_on(inputs, "wrapped")
@@ -30,10 +32,21 @@ def result_of_call(t: DeviceState, callee: Value, arguments: Arguments) -> Symbo
     return result
 
 
+def is_about_devices(t: DeviceState, value: Value) -> bool:
+    if isinstance(value, Symbol):
+        return value.space is not None
+    text = string_of(value)
+    is_gpu = (type(value) is Device and value.kind == "gpu") or (
+        text not in (None, "cpu") and t.index.relevance.is_device_string(text)
+    )
+    return is_gpu or networks.holds_wrapper(value)
+
+
 def why_not_followed(t: DeviceState, callee: Value) -> str:
     """Empty for the calls that nobody would expect to be followed."""
     if type(callee) is Function:
-        return f"`{callee.definition.name}` is being run already" if callee.definition in t.stack else ""
+        reason = "is being run already" if callee.definition in t.stack else "is left to its own synthetic call"
+        return "" if t.is_unreachable or not t.is_alive else f"`{callee.definition.name}` {reason}"
     if type(callee) is External:
         is_library = t.modules.is_library(callee)
         return "" if is_library else f"`{callee.qualified}` is neither in the project nor in the tables"

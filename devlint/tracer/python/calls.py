@@ -1,4 +1,4 @@
-"""Calls. Every call into the project's own code is followed, unless it is recursive."""
+"""Calls. Those into the project's own code are followed, but for recursion and the end of a long visit."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from devlint.tracer.logic.values import Choice, Holder, Operand, Symbol, Value, 
 from devlint.tracer.python import builtins, functions, mappings, members, sequences, stdlib, strings
 from devlint.tracer.python.arguments import Arguments, Partial
 from devlint.tracer.python.objects import Class, DeclaredField, External, Function, Instance, Mapping, Method
-from devlint.tracer.python.state import DEEPEST_CALL, STATEMENT_BUDGET, State
+from devlint.tracer.python.state import DEEPEST_CALL, LONGEST_VISIT, STATEMENT_BUDGET, State
 
 
 def call(t: State, callee: Value, arguments: Arguments) -> Value:
@@ -42,7 +42,7 @@ def _call(t: State, callee: Value, arguments: Arguments) -> Value:
             return stdlib.MODELS[api.model](t, arguments)
         if callee.qualified.startswith("builtins."):
             return builtins.call(t, callee.name, arguments)
-        if arguments.is_discarded and not t.modules.is_library(callee):
+        if arguments.is_discarded and not t.modules.is_library(callee):  # It is called for what it changes.
             _forget_contents(t, arguments)
     if isinstance(callee, Instance) and callee.unassigned("__call__"):
         return call(t, members.attribute(t, callee, "__call__"), arguments)
@@ -50,7 +50,7 @@ def _call(t: State, callee: Value, arguments: Arguments) -> Value:
 
 
 def _forget_contents(t: State, arguments: Arguments) -> None:
-    """An unknown function whose result is dropped is called for what it changes."""
+    """Code that was not seen may have changed what it was given."""
     for _, value in (option for given in arguments.values for option in alternatives(given)):
         if type(value) is Items and not value.is_tuple and sequences.is_constant(value):
             sequences.forget(t, value, arguments.site)
@@ -120,10 +120,31 @@ def new_instance(t: State, of: Class) -> Instance:
 
 
 def _call_function(t: State, function: Function, arguments: Arguments, receiver: Value | None) -> Value:
-    if _can_follow(t, function, arguments):
+    if not _can_follow(t, function, arguments):
+        return _pass_over(t, function, arguments, receiver)
+    if not _starts_visit(t, function):
         return functions.call(t, function, arguments, receiver)
+    if function.definition in t.too_long_to_visit and not any(map(t.hooks.is_about_devices, arguments.values)):
+        return _pass_over(t, function, arguments, receiver)
+    t.visit_ends_at = max(t.statements_left - LONGEST_VISIT, 1)
+    result = functions.call(t, function, arguments, receiver)
+    if t.is_incomplete:
+        t.too_long_to_visit.add(function.definition)
+        _forget_contents(t, arguments)
+    t.visit_ends_at = 0
+    return result
+
+
+def _starts_visit(t: State, function: Function) -> bool:
+    is_synthetic = t.context.root is not None and t.frame.function is not None and not t.modules.is_importing
+    return is_synthetic and not t.visit_ends_at and function.module is not t.entry
+
+
+def _pass_over(t: State, function: Function, arguments: Arguments, receiver: Value | None) -> Value:
     if isinstance(receiver, Holder):
         functions.forget_assigned(t, receiver, function.definition)
+    if function.definition in t.too_long_to_visit:
+        _forget_contents(t, arguments)
     return t.hooks.unfollowed(function, arguments)
 
 
@@ -136,4 +157,4 @@ def _can_follow(t: State, function: Function, arguments: Arguments) -> bool:
         t.cut(arguments.site, f"more than {STATEMENT_BUDGET:,} statements had been run")
     elif len(t.stack) >= DEEPEST_CALL:
         t.cut(arguments.site, f"calls were nested more than {DEEPEST_CALL} deep")
-    return not t.is_cut
+    return not t.is_incomplete

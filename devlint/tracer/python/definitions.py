@@ -84,7 +84,7 @@ def define_lazily(t: State, target: cst.CSTNode | None, value: cst.BaseExpressio
         return True
     if not isinstance(value, cst.Call | cst.Dict | cst.BinaryOperation) or target.value in frame.scope.fields:
         return False  # In the second case, the value may refer to what it replaces.
-    postponed = t.modules.postponed(lambda: t.evaluate(value))
+    postponed = t.modules.postponed(target.value, lambda: t.evaluate(value))
     if postponed is not None:
         members.bind(t, target.value, postponed)
     return postponed is not None

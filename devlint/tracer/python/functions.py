@@ -68,6 +68,8 @@ def run(t: State, frame: Frame, arguments: Arguments) -> Value:
         t.hooks.entered(frame.function)
         t.execute(node.body.body)
     result = t.close_region(frame.body, has_raised=t.raises != raises)
+    if not t.is_incomplete:
+        t.completed.add(definition)
     t.frame = caller
     t.stack.pop()
     t.callers = t.callers[:-1]

@@ -36,6 +36,10 @@ class Modules(Protocol):
     def is_catching_up(self) -> bool:
         """Whether the code being run is a passive module's, long after it was imported."""
 
+    @property
+    def is_importing(self) -> bool:
+        """Whether the code being run is an imported module's, or was called from there."""
+
     def import_modules(self, node: cst.Import) -> None: ...
 
     def import_names(self, node: cst.ImportFrom) -> None: ...
@@ -51,7 +55,7 @@ class Modules(Protocol):
 
     def is_library(self, value: Value) -> bool: ...
 
-    def postponed(self, work_out: Callable[[], Value]) -> Value | None:
+    def postponed(self, variable: str, work_out: Callable[[], Value]) -> Value | None:
         """A value that is worked out when first used, if the code being run can wait."""
 
 
@@ -93,6 +97,9 @@ class Hooks(Protocol):
     def compared(self, operator: cst.BaseCompOp, left: Operand, right: Operand, site: Site) -> Value | None: ...
 
     def arithmetic(self, operator: str, operands: Sequence[Operand], site: Site) -> Value | None: ...
+
+    def is_about_devices(self, value: Value) -> bool:
+        """Whether passing it can cause a finding that unknown arguments would not."""
 
     def is_instance(self, value: Value, of: str) -> Condition | None: ...
 

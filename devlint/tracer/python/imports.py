@@ -144,7 +144,8 @@ class Importer:
                 0,
                 False,
             )
-            t.execute(module.tree.fragments[0].body)
+            with t.own_budget():
+                t.execute(module.tree.fragments[0].body)
             t.frame, t.stack, t.path, t.raises, t.loop_start, t.is_unrolling = saved
             t.is_alive = True
 
@@ -168,11 +169,19 @@ class Importer:
     def is_catching_up(self) -> bool:
         return self._catching_up is not None
 
-    def postponed(self, work_out: Callable[[], Value]) -> Value | None:
-        """A passive module's constants would otherwise run every module that they name."""
-        loading, module = self._catching_up, self._t.frame.module
-        if loading is None or self._t.frame.scope is not module:
+    @property
+    def is_importing(self) -> bool:
+        return self.is_catching_up or bool(self._in_progress)
+
+    def postponed(self, variable: str, work_out: Callable[[], Value]) -> Value | None:
+        """An imported module's constants would otherwise run every module and function that they name."""
+        t, module = self._t, self._t.frame.module
+        path = module.tree.source.path
+        if t.frame.scope is not module or t.in_entry or not t.use_shortcuts:
             return None
+        if not (self._catching_up or self._index.can_wait(path, variable)):
+            return None
+        loading = self._catching_up or _Loading(path, t.now(), t.process.copy())
 
         @cache
         def as_of_import() -> Value:

@@ -3,6 +3,9 @@
 The *path condition* is what must be true for the current line to run. A path is *alive* until it returns or raises.
 Code is *unreachable* if known constants rule it out; it is still run once, for mistakes that need no context.
 A *region* is code that can be left early. A *cut* is a place where a budget ran out.
+
+A *visit* is a call from a synthetic call into another module. That module has synthetic calls of its own, so a visit
+serves only to carry values in and out. It is kept short, or each function of a library would run all the others.
 """
 
 from __future__ import annotations
@@ -31,6 +34,7 @@ from devlint.tracer.python.objects import Function, Module, Scope
 # For module code, and anew for each synthetic call. Real code needs a small part of either.
 STATEMENT_BUDGET = 500_000
 DEEPEST_CALL = 100
+LONGEST_VISIT = 200  # In statements.
 _LARGEST_SURVIVING_CONDITION = 20
 _MOST_EXITS_COMPARED = 16
 
@@ -108,11 +112,15 @@ class State(ABC):
         self.is_unrolling = False
 
         self.statements_left = STATEMENT_BUDGET
+        self.visit_ends_at = 0  # The value of `statements_left` then, or 0 outside a visit.
+        self.too_long_to_visit: set[Definition] = set()
         self.is_cut = False
         self.cuts: list[Cut] = []
         self.defined: dict[Definition, Function] = {}
         """The entry point's own functions."""
         self.entered: set[Definition] = set()
+        self.completed: set[Definition] = set()
+        """Those that were also traced to their end."""
         self.recursive: set[Definition] = set()
         """The functions that call the root of a synthetic call back."""
         self.unreachable_blocks: set[cst.CSTNode] = set()
@@ -136,13 +144,18 @@ class State(ABC):
     def in_entry(self) -> bool:
         return self.frame.module is self.entry
 
+    @property
+    def is_incomplete(self) -> bool:
+        """Calls are no longer followed, so nothing may be reported that could rest on one."""
+        return self.is_cut or (self.visit_ends_at > 0 and self.statements_left < self.visit_ends_at)
+
     def now(self, guard: Condition = ALWAYS) -> Moment:
         return Moment(
             self.store.now(),
             self.path.assuming(guard),
             self.context,
             self.frame.function.definition if self.frame.function else None,
-            is_unreachable=self.is_unreachable or self.is_cut or not self.is_alive,
+            is_unreachable=self.is_unreachable or self.is_incomplete or not self.is_alive,
             is_protected=self.frame.is_protected,
             loop=self.outermost_loop,
             is_indirect=self.is_call_indirect,
@@ -183,6 +196,14 @@ class State(ABC):
         self.path, self.context, self.is_alive, self.is_unreachable, self.raises = saved
 
     @contextmanager
+    def own_budget(self) -> Iterator[None]:
+        """For a module's code. Whether it runs now, later or never must not change what else is followed."""
+        saved = self.statements_left, self.visit_ends_at
+        self.statements_left, self.visit_ends_at = STATEMENT_BUDGET, 0
+        yield
+        self.statements_left, self.visit_ends_at = saved
+
+    @contextmanager
     def as_of(self, moment: Moment, process: Holder, frame: Frame) -> Iterator[None]:
         """Does now what the program did at an earlier moment, and keeps it whatever branches are then undone."""
         place = self.frame, self.stack, self.path, self.context, self.process, self.outermost_loop
@@ -190,7 +211,7 @@ class State(ABC):
         self.frame, self.stack, self.path, self.context = frame, [], moment.path, moment.context
         self.process, self.outermost_loop, self.loop_start = process, None, 0
         self.is_alive, self.is_unreachable, self.is_unrolling = True, False, False
-        with self.store.permanently():
+        with self.store.permanently(), self.own_budget():
             yield
         is_cut = self.is_cut
         self.frame, self.stack, self.path, self.context, self.process, self.outermost_loop = place
