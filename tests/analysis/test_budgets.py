@@ -1,6 +1,6 @@
 """A budget that runs out is told, and nothing is reported that rests on what was left out."""
 
-from devlint.tracer.python.state import DEEPEST_CALL
+from devlint.tracer.python.state import DEEPEST_CALL, LONGEST_VISIT
 
 
 def nested(depth):
@@ -42,3 +42,14 @@ def test_any_number_of_calls_and_conditions_is_followed(project):
         {"a.py": helper + reads + use.format(guard=""), "b.py": helper + reads + use.format(guard="if rank >= 0: ")}
     )
     assert project.found() == ["a.py GPU301"]
+
+
+def test_a_long_visit_neither_reports_nor_clears_what_lies_past_its_end(project):
+    padding = "    step = 0\n" * (LONGEST_VISIT + 10)
+    library = (
+        f"import torch\ndef work(card):\n{padding}    torch.ones(1, device=card)\n    torch.ones(1, device='cuda:1')\n"
+    )
+    project.write({"library.py": library, "main.py": "import library\ndef uncalled():\n    library.work(3)\n"})
+    assert project.found() == ["library.py GPU103"]
+    project.write({"main.py": "import library\nlibrary.work(3)\n"})
+    assert project.found() == ["library.py GPU103"] * 2

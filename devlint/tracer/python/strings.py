@@ -34,7 +34,8 @@ _LONGEST = 2000
 _AFTER_CUDA = slice(len("cuda:"), None, None)
 _PERCENT_FIELD = re.compile(r"%(?:\(\w+\))?[-#0 +]*\d*(?:\.\d+)?[a-zA-Z%]")
 _TIDYING = {"strip", "lstrip", "rstrip", "lower", "upper", "replace", "decode", "removeprefix", "removesuffix"}
-_QUESTIONS = {"startswith", "endswith", "isdigit", "isnumeric", "isdecimal", "count", "find"}
+_QUESTIONS = {"startswith", "endswith", "isdigit", "isnumeric", "isdecimal", "isalpha", "count", "find"}
+_SPLITTING = {"split", "rsplit", "partition", "rpartition"}
 
 
 def is_string(value: Value) -> bool:
@@ -206,7 +207,7 @@ def call_method(receiver: Value, name: str, arguments: Arguments) -> Value | Non
 def _cut_at_colon(text: Symbol, method: str, arguments: Arguments) -> Value | None:
     """The ways to take the number out of a device string."""
     first, number = string_of(arguments.first), Operand(text.number_in_device(), arguments.site)
-    if first == ":" and method in ("split", "rsplit", "partition", "rpartition"):
+    if first == ":" and method in _SPLITTING:
         kind, colon = (Operand(value, arguments.site) for value in (text.computed("kind"), Const(":")))
         if "partition" in method:
             return Items([kind, colon, number], is_exact=True, is_tuple=True)
@@ -229,19 +230,28 @@ def _tidied(text: Symbol) -> Symbol:
     return text.entry(form="str") if text.is_entry else text.reshaped("str")
 
 
+def _as_argument(value: Value) -> object:
+    """A short constant, or a tuple of strings as `startswith` takes. None for anything else."""
+    if type(value) is Items and value.is_exact:
+        words = tuple(string_of(item.value) for item in value.known)
+        return None if None in words else words
+    known = constant(value)
+    return known.value if known is not None and len(str(known.value)) < _MOST_PARTS else None
+
+
 def _constant_method(known: Const, text: str, name: str, arguments: Arguments) -> Value:
     if name == "format":
         return _brace_formatted(text, arguments)
     if name == "join":
         return for_each(arguments.first, lambda items: _joined(text, items, arguments.site))
-    words = [word for word in map(string_of, arguments.values) if word is not None and len(word) < _MOST_PARTS]
-    if len(words) != len(arguments.values) or len(text) > _LONGEST or name not in _TIDYING | _QUESTIONS | {"split"}:
+    words = [_as_argument(operand.value) for operand in arguments.positional]
+    if None in words or arguments.keywords or len(text) > _LONGEST or name not in _TIDYING | _QUESTIONS | _SPLITTING:
         return Symbol()
     try:
         result = getattr(text, name)(*words)
     except (AttributeError, TypeError, ValueError):
         return Symbol()
-    if isinstance(result, list):
+    if isinstance(result, list | tuple):
         items = [Operand(known.converted(piece), arguments.site) for piece in result[:_MOST_PARTS]]
         return Items(items, is_exact=len(items) == len(result))
     return known.converted(result)
