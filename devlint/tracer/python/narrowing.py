@@ -7,13 +7,16 @@ tell: after `if device != "disk"`, the variable would still seem able to hold "d
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import libcst as cst
 
 from devlint.syntax.nodes import descendants, dotted_name
+from devlint.syntax.sites import Site
 from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition
-from devlint.tracer.logic.values import Choice, Symbol, Value
-from devlint.tracer.python import builtins, members, operators
+from devlint.tracer.logic.values import Choice, Operand, Symbol, Value, maybe, string_of
+from devlint.tracer.python import builtins, members, operators, strings
+from devlint.tracer.python.arguments import Arguments
 from devlint.tracer.python.state import State
 
 
@@ -30,6 +33,18 @@ def assume(t: State, test: cst.BaseExpression, outcome: bool) -> None:
     elif type(test) is cst.Call and dotted_name(test.func) == "isinstance" and len(test.args) == 2:
         variable, classes = (argument.value for argument in test.args)
         _keep(t, variable, classes, lambda option, known: builtins.is_instance(t, option, known), outcome)
+    elif type(test) is cst.Call and type(test.func) is cst.Attribute and len(test.args) == 1:
+        method, argument, site = test.func.attr.value, test.args[0], t.site(test)
+        if not argument.star and argument.keyword is None:
+            _keep(t, test.func.value, argument.value, partial(_string_answer, t, method, site), outcome)
+
+
+def _string_answer(t: State, method: str, site: Site, option: Value, argument: Value) -> Condition:
+    """Whether `option.method(argument)` is true. Only a constant string is asked, since asking it has no effects."""
+    if string_of(option) is None:
+        return maybe()
+    answer = strings.call_method(option, method, Arguments(site, [Operand(argument, site)]))
+    return maybe() if answer is None else operators.truth(t, Operand(answer, site))
 
 
 def _keep(
