@@ -174,6 +174,19 @@ class UnseenSetup(CodeFact):
 
 
 @dataclass(frozen=True, eq=False)
+class UnseenCode(CodeFact):
+    """An import or a call that runs code of which nothing is known. It may start the driver, or write a variable."""
+
+
+@dataclass(frozen=True, eq=False)
+class SavedEntry(CodeFact):
+    """An entry of a dictionary that goes into a checkpoint."""
+
+    key: str
+    value: Value
+
+
+@dataclass(frozen=True, eq=False)
 class DefaultDevice(CodeFact):
     """The device of new tensors is changed."""
 

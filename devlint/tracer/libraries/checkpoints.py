@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from devlint.knowledge import Api
-from devlint.tracer.facts import GpuRngRestore, UnmappedLoad, WrapperSave
+from devlint.tracer.facts import GpuRngRestore, SavedEntry, UnmappedLoad, WrapperSave
 from devlint.tracer.libraries import devices
 from devlint.tracer.libraries.objects import STRIPPED_FIELD, Device, Wrapper, WrapperState
 from devlint.tracer.libraries.state import DeviceState
@@ -81,6 +81,9 @@ def save(t: DeviceState, api: Api, arguments: Arguments) -> Value:
             t.record(WrapperSave(arguments.site, t.now(), value, site, False, guards))
         elif type(value) is WrapperState and STRIPPED_FIELD not in value.fields:
             t.record(WrapperSave(arguments.site, t.now(), value.wrapper, value.site, True, guards))
+        elif type(value) is Mapping:
+            for key in (key for key in value.fields if isinstance(key, str)):
+                t.record(SavedEntry(arguments.site, t.now(), key, value.fields[key]))
     return NONE
 
 
