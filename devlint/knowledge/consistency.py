@@ -52,7 +52,7 @@ def _check_api(entry: TableEntry, known: Knowledge) -> None:
     where, _, fields = entry
     if "grammar" in fields:
         _check_defined([fields["grammar"]], known.grammars, "grammar", f"{where}: grammar")
-    for key in ("reaches", "reaches_on_gpu"):
+    for key in ("reaches", "reaches_on_gpu", "renumbered_after"):
         _check_defined(fields.get(key, ()), known.milestones, "milestone", f"{where}: {key}")
     if "count" in fields:
         counters = [name for name, api in known.apis.items() if api.returns in ("count", "devices")]

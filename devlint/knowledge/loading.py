@@ -49,6 +49,8 @@ def _joined(tables: Sequence[TableFile]) -> Knowledge:
         _add_frameworks(known, table.content.get("frameworks", ()))
     for milestone in (name for names in known.imports.values() for name in names if name.startswith(IMPORT)):
         known.milestones.setdefault(milestone, f"{milestone.removeprefix(IMPORT)} is imported")
+    placed = {name for layers in known.masks.values() for layer in layers for name in layer}
+    known.masks.update({name: [[name]] for name in known.variables if known.is_mask(name) and name not in placed})
     libraries = known.words["inert-packages"] | _packages(table for table in tables if table.is_built_in)
     declared = _packages(table for table in tables if not table.is_built_in)
     return replace(known, libraries=libraries, declared_packages=declared - libraries)
@@ -59,6 +61,7 @@ def _add_names(known: Knowledge, table: TableFile) -> None:
     for alias, target in content.get("aliases", {}).items():
         # The tracer takes one step through the aliases, and a user cannot know which names are such.
         known.aliases[alias] = target if table.is_built_in else known.canonical(target)
+    known.masks.update(content.get("masks", {}))
     known.milestones.update(content.get("milestones", {}))
     for module, milestones in content.get("imports", {}).items():
         known.imports[module] = _union(known.imports.get(module, ()), milestones)

@@ -30,6 +30,8 @@ class Api:
     reaches: tuple[str, ...] = ()
     """Milestones that any call passes."""
     reaches_on_gpu: tuple[str, ...] = ()
+    renumbered_after: tuple[str, ...] = ()
+    """Milestones after which its indices no longer count the GPUs that this process sees."""
     returns: str = ""
     selector: str = ""
     """For a context: the function beside it, or the method on it, that selects the device for good."""
@@ -50,7 +52,10 @@ class Grammar:
     other: re.Pattern[str]
     is_complete: bool = False
     takes_int: bool = True
+    rejects_int: bool = False
     takes_list: bool = False
+    separator: str = ""
+    """A string that holds it is a list of indices."""
 
     def accepts(self, text: str) -> bool:
         return any(pattern.fullmatch(text) for pattern in (self.gpu, self.cpu, self.other))
@@ -83,6 +88,8 @@ class Knowledge:
     variables: dict[str, Variable] = field(default_factory=dict)
     milestones: dict[str, str] = field(default_factory=dict)
     words: dict[str, frozenset[str]] = field(default_factory=dict)
+    masks: dict[str, list[list[str]]] = field(default_factory=dict)
+    """For each platform, its layers of masks. Each picks from the one before; in each, the first that is set wins."""
     libraries: frozenset[str] = frozenset()
     """The packages of the built-in tables. They are never looked for in the project."""
     declared_packages: frozenset[str] = frozenset()

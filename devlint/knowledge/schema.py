@@ -17,7 +17,7 @@ ROLES = ("names", "selects", "enters", "places", "queries")
 _NUMBERINGS = ("logical-index", "logical-indices", "physical-ids", "local-rank", "global-rank")
 HOLDS = (*_NUMBERINGS, "world-size")
 RETURNS = (*HOLDS, "available", "other-available", "count", "launched", "cpu", "devices", "gpu-table")
-INTERNAL_KEYS = ("model", "words", "is_passive", "tags")
+INTERNAL_KEYS = ("model", "words", "masks", "is_passive", "tags")
 
 
 def check_shape(table: TableFile) -> None:
@@ -150,6 +150,7 @@ _flag = _expect("true or false", lambda value: isinstance(value, bool))
 _strings = _expect("a list of strings", _is_strings)
 _table = _expect("a table", lambda value: isinstance(value, dict))
 _entries = _expect("entries under headings in double brackets", lambda value: isinstance(value, list))
+_layers = _expect("a list of lists of names", lambda value: isinstance(value, list) and all(map(_is_strings, value)))
 _names = _expect(
     "a name or a list of names", lambda value: value.split() if isinstance(value, str) else _is_strings(value) and value
 )
@@ -171,6 +172,7 @@ API_KEYS: dict[str, ValueCheck] = {
     "none": _one_of("rejected", "legal"),
     "reaches": _strings,
     "reaches_on_gpu": _strings,
+    "renumbered_after": _strings,
     "returns": _one_of(*RETURNS),
     "selector": _expect("a function's name such as 'set_device', or a call such as '.use()'", _is_selector),
     "count": _qualified_name,
@@ -193,7 +195,9 @@ GRAMMAR_KEYS: dict[str, ValueCheck] = {
     "other": _pattern,
     "is_complete": _flag,
     "takes_int": _flag,
+    "rejects_int": _flag,
     "takes_list": _flag,
+    "separator": _text,
 }
 SECTIONS: dict[str, ValueCheck] = {
     "frameworks": _list_of(_module),
@@ -205,4 +209,5 @@ SECTIONS: dict[str, ValueCheck] = {
     "imports": _table_of(_module, _strings),
     "milestones": _table_of(_text, _text),
     "words": _table_of(_text, _text),
+    "masks": _table_of(_text, _layers),
 }

@@ -1,7 +1,7 @@
 """A constant index is past the mask that the program set.
 
 With `CUDA_VISIBLE_DEVICES="1"` the process has one GPU, and its index is 0. Index 1 fails with "invalid device ordinal"
-on every machine.
+on every machine. Where a program also sets ROCm's masks, the index must be past those of both platforms.
 
 Bad:
 
@@ -39,25 +39,24 @@ from devlint.findings import Fix
 from devlint.fixes import indices
 from devlint.fixes.edits import fix
 from devlint.knowledge import guesses
-from devlint.rules.common import uses, writes
+from devlint.rules.common import masks, uses, writes
 from devlint.rules.rule import Report, rule
 from devlint.syntax import expressions, scopes
 from devlint.syntax.nodes import dotted_name
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import DeviceUse, EnvWrite
-from devlint.tracer.logic import solver
 from devlint.tracer.logic.values import string_of
-from devlint.tracer.trace import Trace, coincide, precedes
+from devlint.tracer.trace import Trace
 
 
 @rule("error", gives_way_to=("GPU101",), exposed_on=("scheduled",))
 def check(trace: Trace) -> Iterator[Report]:
     once = uses.Once()
     for use, index, number in uses.constant_indices(trace):
-        write = _mask_in_force(trace, use)
-        ids = writes.visible_ids(write) if write else None
-        if write is None or ids is None or number < len(ids) or use.when.is_protected:
+        in_force = masks.in_force(trace, use)
+        if not in_force or number < len(in_force[0].ids) or use.when.is_protected:
             continue
+        write, ids = in_force[0]
         if (
             trace.can_run_with(use, gpus=len(ids))
             and (ids or use.api.role != "names")
@@ -72,22 +71,10 @@ def check(trace: Trace) -> Iterator[Report]:
                 f"index {number} is used here",
                 [(write.site, "the mask is set here"), *uses.index_evidence(use)],
                 None
-                if late or write.only_if_unset or index.is_default
+                if late or index.is_default or any(mask.write.only_if_unset or mask.ids != ids for mask in in_force)
                 else _renumbering(trace, use, write, ids, number),
                 cause=index.site,
             )
-
-
-def _mask_in_force(trace: Trace, use: DeviceUse) -> EnvWrite | None:
-    """The last write, if it is the only one that can be in force."""
-    earlier = [
-        write for write in writes.mask_writes(trace) if write.when.order < use.when.order and coincide(write, use)
-    ]
-    if not earlier or not (precedes(earlier[-1], use) or use.when.context.process):
-        return None
-    is_certain = solver.implies(use.when.path.conditions, earlier[-1].when.path.conditions)
-    is_late = len(earlier) > 1 and writes.missed_deadline(trace, earlier[-1]) is not None
-    return earlier[-1] if is_certain and not is_late and earlier[-1].default_of is None else None
 
 
 def _renumbering(trace: Trace, use: DeviceUse, write: EnvWrite, ids: list[str], number: int) -> Fix | None:
@@ -98,9 +85,7 @@ def _renumbering(trace: Trace, use: DeviceUse, write: EnvWrite, ids: list[str], 
     site = use.index.site
 
     # Another program that imports this file may set another mask.
-    is_safe = _is_constant(site) and (
-        write.site.source.path == site.source.path or trace.source.path == site.source.path
-    )
+    is_safe = _is_constant(site) and site.source.path in (write.site.source.path, trace.source.path)
     return fix("Use its position in the mask", indices.set_number(site, ids.index(str(number))), is_safe=is_safe)
 
 

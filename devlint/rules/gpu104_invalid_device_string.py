@@ -1,7 +1,8 @@
 """A device string is one that the framework rejects.
 
 PyTorch takes a lower-case type and at most one index: `"cuda"` or `"cuda:1"`. It rejects `"gpu"`, `"cuda:0,1"`,
-`"cuda: 0"`, and a string of digits such as an unconverted `LOCAL_RANK`.
+`"cuda: 0"`, and a string of digits such as an unconverted `LOCAL_RANK`. `map_location` takes no number, and in
+`torch.load` no `"cpu:0"`.
 
 Bad:
 
@@ -27,7 +28,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from devlint.findings import Fix
-from devlint.fixes import edits, spelling
+from devlint.fixes import edits, layout, spelling
 from devlint.fixes.edits import fix
 from devlint.knowledge import UNKNOWN_PART
 from devlint.rules.common import uses
@@ -37,13 +38,16 @@ from devlint.syntax.memo import once_per_site
 from devlint.syntax.nodes import string_value
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import DeviceUse
-from devlint.tracer.logic.values import Const, Symbol, Text, Value
+from devlint.tracer.logic.values import Const, Operand, Symbol, Text, Value, integer_of
 from devlint.tracer.trace import Trace
 
 
 @rule("error", needs_callers=True, gives_way_to=("GPU101", "GPU301"))
 def check(trace: Trace) -> Iterator[Report]:
     once = uses.Once()
+    for use in trace.of(DeviceUse, lambda use: use.is_rejected_number and not use.when.is_protected):
+        if use.spelling is not None and once(uses.occasion(use)):
+            yield _number_report(use, use.spelling)
     for use in trace.of(DeviceUse, lambda use: use.rejected_text is not None):
         text = use.rejected_text
         if text is None or use.spelling is None or use.when.is_protected:
@@ -54,9 +58,10 @@ def check(trace: Trace) -> Iterator[Report]:
             continue
         is_digits = text == UNKNOWN_PART or text.isdigit()
         shown = "A string of digits" if text == UNKNOWN_PART else '"' + text.replace(UNKNOWN_PART, "...") + '"'
+        here = " that this call takes" if trace.known.grammars["torch"].accepts(text) else ""
         yield Report(
             use,
-            f"{shown} is not a device. This raises an error on every machine"
+            f"{shown} is not a device{here}. This raises an error on every machine"
             + (" when the default is used" if use.default_of else ""),
             "Convert it with int()." if is_digits else 'Write "cuda", "cuda:N" with one index, or "cpu".',
             "rejected here",
@@ -64,6 +69,21 @@ def check(trace: Trace) -> Iterator[Report]:
             _conversion(use, value) if is_digits else _respelling(trace, use, literal, text),
             cause=literal,
         )
+
+
+def _number_report(use: DeviceUse, given: Operand) -> Report:
+    value, site = given
+    is_index = type(value) is Const and value.site == site and str(value.value).isdecimal()
+    named = edits.replace(site, layout.quoted(f"cuda:{integer_of(value)}", site)) if is_index else None
+    return Report(
+        use,
+        "This call takes no number for a device. It raises an error on every machine"
+        + (" when the default is used" if use.default_of else ""),
+        'Pass a string such as "cuda:0", or a device object.',
+        "rejected here",
+        [uses.origin_of(value)] if isinstance(value, Const | Symbol) else [],
+        fix("Name the device", named, is_safe=False),
+    )
 
 
 def _conversion(use: DeviceUse, value: Value) -> Fix | None:

@@ -65,8 +65,9 @@ class DeviceUse(CodeFact):
     kind: DeviceKind | None
     index: Operand | None = None
     spelling: Operand | None = None
-    """The string that named it."""
+    """The string that named it, or the number that is rejected."""
     rejected_text: str | None = None
+    is_rejected_number: bool = False
     is_from_device_object: bool = False
     """It came as a device object, so an earlier use has seen its index."""
     is_whole_list: bool = False

@@ -45,7 +45,7 @@ def mistake(api, function):
     index = {"torch-list": "[3]", "lightning": "[3]", "paddle": "'gpu:3'", "tensorflow": "'gpu:3'"}.get(
         api.grammar, "3"
     )
-    index = "'cuda:3'" if api.model == "load" else index
+    index = "'cuda:3'" if api.grammar.endswith("map-location") else index
     if api.grammar == "mxnet":
         return f"{function}('gpu', 3)", "GPU103"
     if api.role and (api.keywords or api.position is not None):

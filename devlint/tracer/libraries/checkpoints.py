@@ -27,11 +27,7 @@ def load(t: DeviceState, api: Api, arguments: Arguments) -> Value:
     if type(location.value) is Const and location.value.value is None and location.value.site == location.site:
         t.record(UnmappedLoad(arguments.site, t.now(), api, location.site))
         return loaded
-    device = (
-        None
-        if type(location.value) is Const and not isinstance(location.value.value, str)
-        else devices.use(t, api, location, arguments.site)
-    )
+    device = devices.use(t, api, location, arguments.site)
     on_gpu = any_of(
         guard for guard, option in alternatives(device or NONE) if type(option) is Device and option.kind == "gpu"
     )

@@ -104,6 +104,8 @@ def _record(
     options = []
     for reading in readings:
         index, kind = reading.index, reading.kind or ("gpu" if api.needs_gpu else None)
+        if not t.passed.isdisjoint(api.renumbered_after):
+            index = None
         is_none = index is not None and type(index.value) is Const and index.value.value is None
         if is_none and reading.spelling is None and api.none == "legal":
             if kind is None:
@@ -120,6 +122,7 @@ def _record(
                 index,
                 spelling=reading.spelling,
                 rejected_text=reading.rejected_text,
+                is_rejected_number=reading.is_rejected_number,
                 is_from_device_object=reading.device is not None,
                 is_whole_list=reading.is_whole_list,
                 default_of=reading.default_of,
@@ -164,6 +167,11 @@ def set_default(t: DeviceState, api: Api, arguments: Arguments) -> Value:
     return call(t, api, arguments) if api.role else NONE
 
 
+def rename_backend(t: DeviceState, api: Api, arguments: Arguments) -> Value:
+    t.own_backends.update(string_of(name) for _, name in alternatives(arguments.value(0, "backend_name") or NONE))
+    return NONE
+
+
 def enter(t: DeviceState, context: Operand) -> None:
     for guard, value in alternatives(context.value):
         if type(value) is Device and value.kind != "cpu":
@@ -199,8 +207,15 @@ def pick(t: DeviceState, container: Value, index: Operand, site: Site) -> Value 
         container = DeviceList(api, t.gpu_count)
     if type(container) is not DeviceList:
         return None
+    if "whole-job" in container.api.tags:  # The global rank is the right index for such a list.
+        own = [(guard, value) for guard, value in alternatives(index.value) if not _is_global_rank(value)]
+        index = Operand(choose(own), index.site)
     use(t, replace(container.api, grammar="index", role="names", needs_gpu=True), index, site)
     return Symbol()
+
+
+def _is_global_rank(value: Value) -> bool:
+    return isinstance(value, Symbol) and value.space is Space.GLOBAL_RANK
 
 
 def attribute(device: Device, name: str) -> Value:

@@ -15,11 +15,12 @@ from devlint.tracer.libraries.objects import Device, DeviceKind
 from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.conditions import ALWAYS, Condition, all_of
 from devlint.tracer.logic.items import Items
-from devlint.tracer.logic.values import Const, Operand, Symbol, Text, Value
+from devlint.tracer.logic.values import Const, Operand, Symbol, Text, Value, constant, integer_of, string_of
 from devlint.tracer.python import strings
 from devlint.tracer.python.objects import Mapping
 
 _MOST_SPELLINGS = 8
+_UNNAMED_BACKEND = "privateuseone"
 _FILLERS = ("", "0", ":", ":0", "cuda", "cuda:", "cuda:0", "c", "g")
 
 
@@ -32,6 +33,7 @@ class Interpretation:
     index: Operand | None = None
     spelling: Operand | None = None
     rejected_text: str | None = None
+    is_rejected_number: bool = False
     device: Device | None = None
     is_whole_list: bool = False
     default_of: Symbol | None = None
@@ -43,7 +45,15 @@ def read(t: DeviceState, grammar: Grammar, argument: Operand) -> Iterator[Interp
         is_many = grammar.takes_list or type(outcome.value) is Mapping
         for reading in _read_many(t, grammar, operand) if is_many else _read_one(t, grammar, operand):
             guard, default_of = all_of((outcome.guard, reading.guard)), outcome.default_of or reading.default_of
+            if _names_own_backend(t, grammar, reading.rejected_text):
+                reading = replace(reading, kind="other", rejected_text=None)
             yield replace(reading, guard=guard, default_of=default_of)
+
+
+def _names_own_backend(t: DeviceState, grammar: Grammar, text: str | None) -> bool:
+    kind, colon, index = (text or "").partition(":")
+    is_added = kind in t.own_backends or (None in t.own_backends and kind.isidentifier())
+    return is_added and grammar.accepts(_UNNAMED_BACKEND + colon + index)
 
 
 def _read_many(t: DeviceState, grammar: Grammar, argument: Operand) -> Iterator[Interpretation]:
@@ -57,6 +67,10 @@ def _read_many(t: DeviceState, grammar: Grammar, argument: Operand) -> Iterator[
         for item in value.known:
             for reading in read(t, single, item if is_display else Operand(item.value, argument.site)):
                 yield replace(reading, kind=reading.kind or "gpu", is_whole_list=not is_display)
+    elif grammar.separator and (text := constant(value)) and grammar.separator in (string_of(text) or ""):
+        entries = (entry.strip() for entry in str(text.value).split(grammar.separator))
+        for number in (int(entry[:9]) for entry in entries if entry.isdecimal()):
+            yield Interpretation(kind="gpu", index=Operand(text.converted(number), argument.site), is_whole_list=True)
     elif isinstance(value, Symbol) and (value.form == "list" or grammar.is_complete):
         yield Interpretation(kind="gpu", index=Operand(value.entry(), argument.site), is_whole_list=True)
     elif not isinstance(value, Symbol) and not (type(value) is Const and not isinstance(value.value, str)):
@@ -71,6 +85,8 @@ def _read_one(t: DeviceState, grammar: Grammar, argument: Operand) -> Iterator[I
         yield _read_text(grammar, value.value, argument, None)
     elif type(value) is Const and value.value is None:
         yield Interpretation(index=argument)
+    elif grammar.rejects_int and (integer_of(value) is not None or (isinstance(value, Symbol) and value.form == "int")):
+        yield Interpretation(spelling=argument, is_rejected_number=True)
     elif type(value) is Const and type(value.value) is int and grammar.takes_int:
         yield Interpretation(kind="gpu", index=argument)
     elif type(value) is Text:

@@ -31,10 +31,15 @@ class DeviceState(State):
         self.has_placed_inputs = False
         """The synthetic call stands for callers who may have put the network or the inputs on a GPU."""
         self.outside = Symbol()  # The environment that the process started with.
+        self.passed: set[str] = set()
+        """The milestones that any path has passed so far. It serves only to silence findings."""
+        self.own_backends: set[str | None] = set()
+        """The device types that the program has added to PyTorch's. None stands for one that is not known."""
 
     def record(self, fact: Fact) -> None:
         self.facts.append(fact)
 
     def reach(self, milestones: Sequence[str], site: Site, guard: Condition = ALWAYS) -> None:
+        self.passed.update(milestones)
         for name in milestones:
             self.record(Milestone(site, self.now(guard), name))
