@@ -2,9 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 # Only the runtime checker's tests need torch. `make check TORCH=` leaves it out.
 TORCH ?= torch==2.13.0
+PROGRAMS ?= 2000
 BIN := $(VENV)/bin
 
-.PHONY: demo check format docs
+.PHONY: demo check differential format docs
 
 # The example has mistakes on purpose, so finding them is success.
 demo: $(VENV)/.installed
@@ -15,6 +16,10 @@ check: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+
+# The long run of the test of fixes. `check` has a handful of it.
+differential: $(VENV)/.installed-dev
+	$(BIN)/python tests/differential --programs $(PROGRAMS)
 
 format: $(VENV)/.installed-dev
 	$(BIN)/ruff check --fix

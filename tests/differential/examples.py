@@ -1,0 +1,24 @@
+"""Reads the programs in `examples.txt`, which are written out and not generated."""
+
+import re
+from pathlib import Path
+
+from form_tables import sections
+from program import Launch, Program
+
+_HEAD = re.compile(
+    r"fix (?P<fix>.+)\n"
+    r"run --gpus (?P<gpus>\d+)(?: --visible (?P<mask>\S+))?(?: --procs (?P<procs>\d+))? -- (?P<command>.+)\n"
+)
+
+
+def _program(name, text):
+    head = _HEAD.match(text)
+    launch = Launch(int(head["gpus"]), head["command"], head["mask"], int(head["procs"]) if head["procs"] else None)
+    return Program(name, sections(text, "--"), (launch,), (head["fix"],))
+
+
+EXAMPLES = {
+    name: _program(name, text)
+    for name, text in sections(Path(__file__).with_name("examples.txt").read_text(), "==").items()
+}

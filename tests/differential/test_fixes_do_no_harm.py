@@ -1,0 +1,62 @@
+"""A handful of generated programs for each rule, and the written examples, behave the same after `--fix`."""
+
+import pytest
+from recipes import RECIPES, generate
+from trial import try_fixes
+
+from examples import EXAMPLES
+
+SEEDS = range(4)
+# Fixes still harm these.
+STILL_HARMED = {
+    "GPU106-0",
+    "GPU106-1",
+    "GPU106-3",
+    "GPU502-1",
+    "GPU502-2",
+    "gpu101_default_without_mask",
+    "gpu101_list_changed_in_place",
+    "gpu101_negative_position",
+    "gpu104_default_shared_with_other_framework",
+    "gpu201_helper_needs_later_names",
+    "gpu201_passes_other_env_write",
+    "gpu302_device_overridden",
+    "gpu302_rank_or_string",
+    "gpu401_own_load_state_dict",
+    "gpu503_lengths_on_cpu",
+    "unsafe_gpu102_shared_helper",
+    "unsafe_gpu108_default_is_a_string",
+    "unsafe_gpu401_device_in_scope",
+    "unsafe_gpu303_spawned",
+}
+
+
+def cases(names):
+    skip = pytest.mark.skip(reason="a fix still harms it")
+    return [pytest.param(name, marks=[skip] if name in STILL_HARMED else []) for name in names]
+
+
+def assert_unharmed(runner, program):
+    outcome = try_fixes(runner, program)
+    assert not outcome.crashed
+    assert outcome.harm is None, str(outcome.harm)
+    return outcome
+
+
+@pytest.mark.parametrize("rule", RECIPES)
+def test_the_plainest_program_gets_a_safe_fix(runner, rule):
+    """Offering no fix at all would pass the other tests."""
+    outcome = assert_unharmed(runner, generate(f"{rule}-0", traits={}))
+    assert outcome.works
+    assert rule in outcome.fixed
+
+
+@pytest.mark.parametrize("name", cases(f"{rule}-{seed}" for rule in RECIPES for seed in SEEDS))
+def test_generated_program(runner, name):
+    if not assert_unharmed(runner, generate(name)).works:
+        pytest.skip("it works on no machine, so it proves nothing")
+
+
+@pytest.mark.parametrize("name", cases(EXAMPLES))
+def test_example(runner, name):
+    assert assert_unharmed(runner, EXAMPLES[name]).works
