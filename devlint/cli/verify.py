@@ -20,6 +20,7 @@ from devlint.runtime.run.launch import Job
 from devlint.runtime.run.results import RunResult
 from devlint.runtime.tables import table, verdict_piece
 from devlint.runtime.verify.exposure import choose_machines
+from devlint.runtime.verify.stages import Stages
 from devlint.runtime.verify.trials import Trials
 from devlint.runtime.verify.verification import Verification, verify
 from devlint.settings import SettingsError
@@ -43,10 +44,8 @@ def main(argv: list[str]) -> int:
         print(json.dumps(_json(verification), indent=2))
     else:
         show(_lines(verification), sys.stdout)
-    for path in sorted(trials.damaged):
-        _note(
-            f"warning: {relative(path)} changed during a run. It is too large to copy, so the script had a link to it"
-        )
+    for path in sorted(trials.stages.changed):
+        _note(f"warning: {relative(path)} changed during a run, and the script may have done it")
     if options.fix and not _write(trials, verification.proven):
         return 2
     if verification.proven and not options.fix:
@@ -62,18 +61,17 @@ def _plan(options: Namespace) -> tuple[Trials, list[Machine]]:
     command, checker = command_and_checker(options)
     project = Path.cwd().resolve()
     if project == project.parent:
-        raise RefusedError("run verify in the project's folder: it lints and copies the working directory")
+        raise RefusedError("run verify in the project's folder: it lints and protects the working directory")
     if command.script and not command.script.resolve().is_relative_to(project):
-        raise RefusedError(f"{relative(command.script)} is outside the working directory, which is what verify copies")
+        raise RefusedError(f"{relative(command.script)} is outside the working directory, which is what verify lints")
     findings, documents = _lint(project)
     fixable = [finding for finding in findings if finding.fix and finding.span.path in documents]
     fixes = [each for each in fixable if options.unsafe_fixes or (each.fix and each.fix.applicability == "safe")]
     _note(f"{counted(len(findings), 'finding')}, {counted(len(fixes), 'fix', 'fixes')} to try")
     if len(fixes) < len(fixable):
         _note(f"--unsafe-fixes tries {len(fixable) - len(fixes)} more")
-    trials = Trials(
-        checker, Job(command.arguments, options.timeout, options.steps), project, documents, fixes, _progress
-    )
+    job = Job(command.arguments, options.timeout, options.steps)
+    trials = Trials(checker, job, Stages(project, _note), documents, fixes, _progress)
     given = machine_from(options)
     return trials, [given] if given != Machine() else choose_machines(
         trials, checker, findings, command.arguments, _note

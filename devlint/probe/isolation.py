@@ -1,6 +1,6 @@
-"""Keeps a script that runs in a scratch copy from changing, or importing, the user's own folder.
+"""Lets a script that runs in a scratch copy write through the copy's links, and import nothing but the copy.
 
-This guards against accidents, and is no sandbox: it sees Python's file operations and the common native writers.
+An overlaid project needs none of this. It is no protection: that is the system's job, which sees every writer.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
-from .journal import ORDERS, is_users, record_gap
+from .journal import is_users, record_gap
 from .links import is_within, make_private
 from .patching import Function, after_import, around, find_spec_after
 
@@ -32,17 +32,6 @@ _CHANGES: dict[str, tuple[tuple[int, int | None, str], ...]] = {
     "shutil.rmtree": ((0, None, "copy"),),
     "sqlite3.connect": ((0, None, "copy"),),
 }
-# Functions that write from native code: module -> (function, position of its path, that parameter's name).
-_NATIVE_WRITERS = {
-    "torch": ("save", 1, "f"),
-    "torch.serialization": ("save", 1, "f"),
-    "torch.jit": ("save", 1, "f"),
-    "safetensors.torch": ("save_file", 1, "filename"),
-    "safetensors.numpy": ("save_file", 1, "filename"),
-    "mxnet.ndarray": ("save", 0, "fname"),
-    "cv2": ("imwrite", 0, "filename"),
-    "pyarrow.parquet": ("write_table", 1, "where"),
-}
 
 
 class Isolation:
@@ -54,15 +43,12 @@ class Isolation:
         sys.path[:] = [self._in_copy(entry) for entry in sys.path]
         sys.meta_path.insert(0, self)
         sys.addaudithook(self._audit)
-        for module, (function, position, keyword) in _NATIVE_WRITERS.items():
-            after_import(module, lambda owner, writer=(function, position, keyword): self._guard(owner, *writer))  # type: ignore[misc]
-        after_import("torch.jit", lambda jit: self._guard(jit.RecursiveScriptModule, "save", 1, "f"))
-        after_import("h5py", self._guard_hdf5)
+        # It writes from native code, and to the large files that are likeliest to be links.
+        after_import("torch", self._precede_save)
 
     def _is_original(self, path: str) -> bool:
-        """The project may hold the temporary folder, and with it devlint's own."""
-        ours = (self._scratch, os.path.realpath(os.path.dirname(ORDERS.events)))
-        return is_within(path, self._project) and not any(is_within(path, folder) for folder in ours)
+        """The project may hold the temporary folder."""
+        return is_within(path, self._project) and not is_within(path, self._scratch)
 
     def _in_copy(self, path: str) -> str:
         real = os.path.realpath(path)
@@ -81,18 +67,11 @@ class Isolation:
         copied = self._in_copy(folder)
         return spec if copied == folder else PathFinder.find_spec(name, [copied]) or spec
 
-    def _guard(self, owner: Any, function: str, position: int, keyword: str) -> None:
-        @around(owner, function, optional=True)
-        def write(original: Function, *args: Any, **kwargs: Any) -> Any:
-            self._before_change(args[position] if len(args) > position else kwargs.get(keyword), "empty")
+    def _precede_save(self, torch: Any) -> None:
+        @around(torch, "save", optional=True)
+        def save(original: Function, *args: Any, **kwargs: Any) -> Any:
+            self._before_change(args[1] if len(args) > 1 else kwargs.get("f"), "empty")
             return original(*args, **kwargs)
-
-    def _guard_hdf5(self, h5py: Any) -> None:
-        @around(h5py.File, "__init__")
-        def open_file(original: Function, file: Any, name: Any, mode: Any = "r", *args: Any, **kwargs: Any) -> Any:
-            if mode != "r":
-                self._before_change(name, "empty" if mode == "w" else "copy")
-            return original(file, name, mode, *args, **kwargs)
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
         if event == "open":
@@ -106,7 +85,9 @@ class Isolation:
     def _before_change(self, target: Any, last: str, *, creates_folder: bool = False) -> None:
         if not isinstance(target, (str, bytes, os.PathLike)) or getattr(self._thread, "copying", False):
             return
-        path = os.path.abspath(os.fsdecode(target))
+        path = os.fsdecode(target)
+        if not os.path.isabs(path):
+            path = os.path.join(os.getcwd(), path)  # Not normalised: `link/..` is not the folder that holds the link.
         if creates_folder and os.path.isdir(path):
             return
         is_bytecode = "__pycache__" in path
@@ -116,7 +97,7 @@ class Isolation:
                 make_private(path, self._scratch, last=last)
             finally:
                 self._thread.copying = False
-        if self._is_original(os.path.realpath(os.path.dirname(path) if last == "keep" else path)):
+        if self._is_original(os.path.realpath(os.path.dirname(path.rstrip(os.sep)) if last == "keep" else path)):
             if not is_bytecode:
-                record_gap(f"the script changes {path}, which is in the project itself and not in its scratch copy")
+                record_gap(f"verify refused a change to {path}, which is in the project itself and not in its copy")
             raise PermissionError(errno.EACCES, "devlint verify keeps the project as it is", path)

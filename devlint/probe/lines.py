@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dis
+import os
 import sys
 import threading
 from types import CodeType, FrameType
@@ -16,6 +17,7 @@ class LineWatcher:
 
     def __init__(self, rows_by_file: dict[str, list[int]]) -> None:
         self._waiting = {filename: set(rows) for filename, rows in rows_by_file.items()}
+        self._names: dict[str, str] = {}
         self._unopened = set(rows_by_file)
         self._by_spelling: dict[str, set[int] | None] = {}
         self._rows: dict[CodeType, set[int | None]] = {}
@@ -30,6 +32,9 @@ class LineWatcher:
             waiting = self._by_spelling[code.co_filename]
         except KeyError:
             filename = absolute(code.co_filename)
+            if filename not in self._waiting:
+                filename = os.path.realpath(filename)
+            self._names[code.co_filename] = filename
             waiting = self._by_spelling[code.co_filename] = self._waiting.get(filename)
             if filename in self._unopened:
                 self._unopened.discard(filename)
@@ -44,7 +49,7 @@ class LineWatcher:
         waiting = self._by_spelling[frame.f_code.co_filename]
         if event == "line" and waiting and frame.f_lineno in waiting:
             waiting.discard(frame.f_lineno)
-            record("line", [(absolute(frame.f_code.co_filename), frame.f_lineno)])
+            record("line", [(self._names[frame.f_code.co_filename], frame.f_lineno)])
             if not self._unopened and not any(self._waiting.values()):
                 sys.settrace(None)
         return self._on_line

@@ -6,40 +6,46 @@ import fcntl
 import os
 import shutil
 
+_MOST_LINKS = 40
+
 
 def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 
 
 def make_private(path: str, scratch: str, *, last: str = "copy") -> None:
-    """Replaces each link on the way to `path` that leads out of `scratch`, so that writing there harms nothing.
+    """Replaces each link on the way to the absolute `path` that leads out of `scratch`, so that it is ours.
 
     `last` says what becomes of a link at `path` itself: `copy` its file, leave it `empty`, or `keep` the link.
     """
-    path = os.path.abspath(path)
-    if not is_within(path, scratch) or is_within(os.path.realpath(path), scratch):
+    if is_within(os.path.realpath(path), scratch):
         return
     lock = os.open(scratch, os.O_RDONLY)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)  # Ranks write at the same moment.
-        current = scratch
-        parts = os.path.relpath(path, scratch).split(os.sep)
-        for position, part in enumerate(parts, 1):
-            current = os.path.join(current, part)
-            action = last if position == len(parts) else "copy"
-            if action != "keep":
-                current = _unlink_from_outside(current, scratch, with_content=action == "copy")
+        # Part by part, as the system does it: where `..` leads depends on the links before it.
+        current, parts, links = os.sep, _parts(path), 0
+        while parts and links < _MOST_LINKS:
+            current = os.path.normpath(os.path.join(current, parts.pop(0)))
+            action = "copy" if parts else last
+            if action == "keep" or not os.path.islink(current):
+                continue
+            target = os.path.join(os.path.dirname(current), os.readlink(current))
+            leads_out = is_within(current, scratch) and not is_within(os.path.normpath(target), scratch)
+            if not (leads_out and _replace_link(current, with_content=action == "copy")):
+                current, parts, links = os.sep, _parts(target) + parts, links + 1
     finally:
         os.close(lock)
 
 
-def _unlink_from_outside(path: str, scratch: str, *, with_content: bool) -> str:
-    """Gives the private path that `path` now stands for."""
+def _parts(path: str) -> list[str]:
+    return [part for part in path.split(os.sep) if part not in ("", ".")]
+
+
+def _replace_link(path: str, *, with_content: bool) -> bool:
     target = os.path.realpath(path)
-    if is_within(target, scratch) or not os.path.islink(path):
-        return target
     if os.path.exists(target) and not (os.path.isdir(target) or os.path.isfile(target)):
-        return path  # Such as a link to /dev/null.
+        return False  # Such as a link to /dev/null.
     os.unlink(path)
     if os.path.isdir(target):
         os.mkdir(path)
@@ -49,4 +55,4 @@ def _unlink_from_outside(path: str, scratch: str, *, with_content: bool) -> str:
         shutil.copy2(target, path)
     elif os.path.isfile(target):
         os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o666))
-    return path
+    return True

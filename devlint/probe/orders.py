@@ -27,7 +27,7 @@ class Orders(NamedTuple):
     """The user's folder, which must stay as it is while its copy runs."""
     project_copy: str | None = None
     scratch: str | None = None
-    """The folder that holds the copy, and links to the project's neighbours."""
+    """The folder that holds the copy, and links to all that is around the project."""
 
     def encode(self) -> str:
         return json.dumps(self._asdict())

@@ -21,6 +21,7 @@ class Bench:
     def __init__(self, folder):
         self.folder = folder
         self.python = None
+        self.entry = ["-m", "devlint"]
         unwanted = ("CUDA_VISIBLE_DEVICES", "RANK", "LOCAL_RANK", "FORCE_COLOR", "PYTHONPATH")
         self.environment = {name: value for name, value in os.environ.items() if name not in unwanted}
         self.environment["OMP_NUM_THREADS"] = "1"
@@ -34,7 +35,7 @@ class Bench:
     def start(self, command, *words):
         python = ["--python", self.python] if self.python and command in ("run", "verify", "doctor") else []
         return subprocess.Popen(
-            [sys.executable, "-m", "devlint", command, *python, *map(str, words)],
+            [sys.executable, *self.entry, command, *python, *map(str, words)],
             cwd=self.folder,
             env=self.environment,
             stdin=subprocess.DEVNULL,

@@ -1,104 +1,68 @@
-"""`verify` leaves the user's files alone, and does not copy what is large."""
+"""What a scratch copy takes, and which folders are guarded."""
 
 import os
 
-from devlint.runtime.verify.scratch import scratch_copy
+import pytest
 
-LARGE = 40 << 20
-
-
-def large_file(path):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("wb") as file:
-        file.write(b"precious")
-        file.truncate(LARGE)
+from devlint.runtime.verify import scratch as scratch_module
+from devlint.runtime.verify.scratch import Scratch
+from devlint.runtime.verify.territory import link_targets, territory_of
 
 
-def versions(folder):
-    return {path: (path.lstat().st_size, path.lstat().st_mtime_ns) for path in folder.rglob("*")}
-
-
-def verify(bench, script, *arguments):
-    bench.write("train.py", script)
-    before = versions(bench.folder.parent)
-    done = bench.devlint("verify", "--backend", "virtual", "--gpus", 1, "--", "train.py", *arguments)
-    assert versions(bench.folder.parent) == before
-    return done
-
-
-def test_large_data_is_linked_and_the_rest_is_copied(plain_bench):
-    project = plain_bench.folder
-    large_file(project / "data" / "shard.bin")
-    for name in ["train.py", "data/loader.py", "logs/run.log", ".git/HEAD", *(f"images/{n}.png" for n in range(2001))]:
+@pytest.fixture
+def project(plain_bench, monkeypatch):
+    monkeypatch.setattr(scratch_module, "_MOST_ENTRIES", 20)
+    monkeypatch.setattr(scratch_module, "_MOST_BYTES", 50_000)
+    names = ["train.py", "data/loader.py", "logs/run.log", ".git/HEAD", "env/pyvenv.cfg", "../store/a.txt"]
+    for name in [*names, *(f"images/{number}.png" for number in range(21))]:
         plain_bench.write(name, "x")
-    os.mkfifo(project / "pipe")
-    (project / "loop").symlink_to(".")
-    with scratch_copy(project) as scratch:
-        copied = {
-            os.path.relpath(os.path.join(folder, name), scratch.copy)
-            for folder, _, names in os.walk(scratch.copy)
-            for name in names
-            if not os.path.islink(os.path.join(folder, name))
-        }
-        assert copied == {"train.py", "data/loader.py", "logs/run.log"}
-        assert (scratch.copy / "images" / "7.png").read_text() == "x"
-        assert (scratch.copy / "loop").resolve() == scratch.copy
-    assert not scratch.root.exists()
-    assert len(os.listdir(project / "images")) == 2001
+    plain_bench.write("data/shard.bin", "x" * 70_000)
+    os.mkfifo(plain_bench.folder / "pipe")
+    for name, target in {
+        "loop": ".",
+        "up": "..",
+        "store": "../store",
+        "null": "/dev/null",
+        "lost": "/no/where",
+    }.items():
+        (plain_bench.folder / name).symlink_to(target)
+    return plain_bench.folder
 
 
-def test_writes_through_links_stay_in_the_copy(bench):
-    for name in ("runs/last.pt", "runs/events.log", "runs/old.pt", "../shared/cache.bin"):
-        large_file(bench.folder / name)
-    for name in ["train.log", "../outputs/result.txt", *(f"images/{number}.png" for number in range(2001))]:
-        bench.write(name, "x")
-    (bench.folder / "outputs").symlink_to("../outputs")
-    script = """
-        import os, pathlib, shutil, sys, torch
-        torch.save(torch.ones(1), "runs/last.pt")
-        for name in ("runs/events.log", "train.log", "outputs/result.txt", "../shared/cache.bin", sys.argv[1][6:]):
-            size = os.path.getsize(name)
-            with open(name, "a") as file:
-                file.write("more")
-            assert os.path.getsize(name) == size + 4
-        os.replace("runs/old.pt", "images/0.png")
-        pathlib.Path("images/labels.cache").write_text("new")
-        os.makedirs("images/small/a")
-        os.remove("images/1.png")
-        shutil.rmtree("images")
-        """
-    done = verify(bench, script, f"--log={bench.folder}/train.log")
-    assert done.returncode == 0, done.stdout
+def test_a_lean_copy_links_what_is_large(project, tmp_path):
+    scratch = Scratch(project, tmp_path.resolve())
+    copied = {
+        os.path.relpath(os.path.join(folder, name), scratch.copy)
+        for folder, _, names in os.walk(scratch.copy)
+        for name in names
+        if not os.path.islink(os.path.join(folder, name))
+    }
+    assert copied == {"train.py", "data/loader.py", "logs/run.log"}
+    assert (scratch.copy / "images/7.png").read_text() == (scratch.copy / "store/a.txt").read_text() == "x"
+    assert (scratch.copy / "loop").resolve() == scratch.copy
 
 
-def test_a_write_by_absolute_path_is_stopped(bench):
-    log = bench.write("train.log", "x")
-    done = verify(bench, f"open({str(log)!r}, 'w')")
-    assert done.returncode == 3
-    assert "in the project itself" in done.stdout
+def test_a_full_copy_links_only_installations_and_what_is_past_its_budget(project, tmp_path, monkeypatch):
+    monkeypatch.setattr(scratch_module, "_FULL_BUDGET", (100_000, 50_000))
+    scratch = Scratch(project, tmp_path.resolve(), is_full=True)
+    linked = {os.path.relpath(path, project) for path in scratch.linked if path.exists()}
+    assert linked == {"env", "data/shard.bin", ".."}
+    assert (scratch.copy / "store/a.txt").resolve().is_relative_to(scratch.root)
+    assert (scratch.copy / "null").is_char_device()
 
 
-def test_the_copy_is_imported_even_by_absolute_path(bench):
-    bench.write("src/package/__init__.py", "")
-    script = f"""
-        import os, sys
-        sys.path.insert(0, {str(bench.folder / "src")!r})
-        import package
-        assert package.__file__.startswith(os.getcwd())
-        """
-    assert verify(bench, script).returncode == 0
-
-
-def test_the_temporary_folder_may_lie_in_the_project(bench):
-    (bench.folder / "tmp").mkdir()
-    bench.environment["TMPDIR"] = str(bench.folder / "tmp")
-    bench.write("train.py", "import tempfile\ntempfile.mkstemp()")
-    assert bench.devlint("verify", "--backend", "virtual", "--gpus", 1, "--", "train.py").returncode == 0
-    assert os.listdir(bench.folder / "tmp") == []
-
-
-def test_a_change_that_the_probe_cannot_see_is_told(bench):
-    large_file(bench.folder / "logs" / "big.log")
-    bench.write("train.py", "import os\nos.system('echo more >> logs/big.log')")
-    done = bench.devlint("verify", "--backend", "virtual", "--gpus", 1, "--", "train.py")
-    assert "warning: logs/big.log changed during a run" in done.stderr
+def test_the_territory_has_neighbours_and_link_targets_but_no_caches(tmp_path, monkeypatch):
+    top = tmp_path.resolve()
+    project = top / "users/me/project"
+    for name in ("users/me/project/.hidden", "users/me/.cache/linked", "users/you", "far/set/images", "further/raw"):
+        (top / name).mkdir(parents=True)
+    (project / "images").symlink_to(top / "far/set/images")
+    (project / "cache").symlink_to("../.cache/linked")
+    (top / "far/set/images/raw").symlink_to(top / "further/raw")
+    monkeypatch.setenv("HOME", str(project.parent))
+    guarded = ["users/me/project/.hidden", "users/me/out", "users/me/.cache/linked", "far/set/images", "further/raw"]
+    free = ["users/me/.cache/hub", "users/you", "far/set/labels", "elsewhere"]
+    territory = territory_of(project, link_targets(project), is_refusing=True)
+    assert [name for name in guarded + free if territory.guards(top / name)] == guarded
+    assert [path for path in territory.complement() if path.is_relative_to(top)] == [top / "users/you"]
+    assert territory_of(project, link_targets(project), is_refusing=False).guards(top / "far/set/labels")

@@ -40,6 +40,9 @@ class Job:
     sinks: Sinks | None = None
     # If set, `timeout` counts from when the framework has been imported, which gets this long.
     import_timeout: float | None = None
+    # Words that go before each command, and the folder for the run's own files if not the temporary one.
+    prefix: Sequence[str] = ()
+    scratch: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -57,10 +60,14 @@ class Run:
     def completed(self) -> bool:
         return self.ending == "steps" or (self.ending == "exit" and self.status == 0)
 
+    @property
+    def last_words(self) -> str:
+        return "\n".join(self.output.splitlines()[-40:])
+
 
 def launch(python: str, setup: Setup, job: Job) -> Run:
     began = time.monotonic()
-    with tempfile.TemporaryDirectory(prefix="devlint-run-") as folder:
+    with tempfile.TemporaryDirectory(prefix="devlint-run-", dir=job.scratch) as folder:
         journal = Journal(Path(folder, "events.jsonl"))
         port = _free_port() if setup.machine.procs else 0
         with process_tree(job.sinks) as tree:
@@ -68,7 +75,7 @@ def launch(python: str, setup: Setup, job: Job) -> Run:
                 command = [python, *job.arguments]
                 if setup.machine.procs:
                     command = [python, *_torchrun(setup, node, port, folder), *command]
-                tree.start(command, _environment(setup, node, job, journal), job.folder)
+                tree.start([*job.prefix, *command], _environment(setup, node, job, journal), job.folder)
             ending = _Watch(tree, journal, job).until_ended()
             status = next((root.returncode for root in tree.roots if root.returncode), 0)
             # Read before the processes are ended: what they say as their peers vanish is of no interest.

@@ -59,3 +59,5 @@ class RunResult:
     files_run: frozenset[Path] = frozenset()
     # It ended well or did its steps, whatever silent faults it has.
     completed: bool = False
+    # The end of what it printed.
+    last_words: str = ""

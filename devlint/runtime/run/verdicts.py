@@ -38,6 +38,7 @@ def judge(run: Run) -> RunResult:
         lines_run=frozenset(event.stack[0] for event in run.events if event.kind == "line"),
         files_run=frozenset(event.stack[0].path for event in run.events if event.kind == "file"),
         completed=run.completed,
+        last_words=run.last_words,
     )
     gap = next((event for event in run.events if _gap_in(run, event)), None)
     faults = list(_raised_faults(run, gap))
@@ -93,10 +94,9 @@ def _raised_faults(run: Run, gap: Event | None) -> Iterator[Fault]:
             yield Fault(kind, _likeliest_rule(run, event, kind), message, event.stack, ranks.get(event.pid))
     if run.status and not (found or gap or _errors(run)):
         # Native code aborts, and argparse exits, with no exception to record.
-        last_words = "\n".join(run.output.splitlines()[-40:])
-        kind = signatures.recognise(last_words)
+        kind = signatures.recognise(run.last_words)
         if kind and (run.setup.backend == "real" or kind is not signatures.NO_GPU):
-            yield Fault(kind, kind.rules[0], signatures.telling_line(last_words), ())
+            yield Fault(kind, kind.rules[0], signatures.telling_line(run.last_words), ())
 
 
 def _likeliest_rule(run: Run, error: Event, kind: FaultKind) -> str | None:

@@ -1,119 +1,167 @@
-"""A throw-away copy of the project, in which what is large is a link. The probe copies a link before writing to it."""
+"""A throw-away copy of the project, for where it cannot be overlaid. What is large is a link."""
 
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import stat
-import tempfile
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from itertools import islice
+from contextlib import suppress
 from pathlib import Path
 
 from devlint.probe.links import is_within, make_private
+from devlint.runtime.verify.territory import entries_of, is_installation
 
-# A folder with more entries, or more bytes of its own, is taken for data.
+# In a lean copy, a folder with more entries, or more bytes of its own, is taken for data.
 _MOST_ENTRIES = 2_000
 _MOST_BYTES = 32 << 20
 _SMALL_FILE_BYTES = 64 << 10
-# And these bound the whole copy.
-_ENTRY_BUDGET = 20_000
-_BYTE_BUDGET = 96 << 20
-# So that `../data` and `../../data` still lead somewhere.
-_LEVELS_ABOVE = 2
-_NEVER_COPIED = (".git", ".hg", ".svn", ".tox", "node_modules")
+# Entries and bytes in all.
+_LEAN_BUDGET = 20_000, 96 << 20
+_FULL_BUDGET = 200_000, 2 << 30
+_HISTORIES = (".git", ".hg", ".svn")
+_MAY_NAME_PATHS = (".py", ".sh", ".bash", ".yaml", ".yml", ".json", ".toml", ".cfg", ".ini", ".conf", ".gin", ".env")
+_LARGEST_REWRITTEN = 1 << 20
+
+
+def names_of(project: Path) -> str:
+    """A pattern. The shell's name for the working directory may go through a link."""
+    spellings = {str(project), os.environ.get("PWD", "")}
+    return "|".join(re.escape(each) for each in spellings if os.path.isabs(each) and Path(each).resolve() == project)
 
 
 class Scratch:
-    def __init__(self, project: Path, root: Path) -> None:
-        self.project = project
-        self.root = root
-        levels = min(_LEVELS_ABOVE, len(project.parents))
-        self.copy = root.joinpath("copy", *project.parts[len(project.parts) - levels - 1 :][1:])
-        self._entries_left, self._bytes_left = _ENTRY_BUDGET, _BYTE_BUDGET
-        self._linked: dict[Path, tuple[int, int] | None] = {}
-        self.copy.mkdir(parents=True)
-        for original, mirror in islice(zip(project.parents, self.copy.parents, strict=False), levels):
-            for entry in _entries(original)[0]:
-                if not os.path.lexists(mirror / entry.name):
-                    (mirror / entry.name).symlink_to(entry.path)
-        pending = deque([(project, self.copy)])
-        while pending:  # Breadth first, so that the budgets go to what is nearest.
-            pending += self._fill(*pending.popleft())
+    """`mirror` stands for `/`, so that `..` leads where it did. A full copy takes in linked folders and data too."""
 
-    def _fill(self, folder: Path, mirror: Path) -> Iterator[tuple[Path, Path]]:
-        entries = _entries(folder, limit=None)[0]
+    def __init__(self, project: Path, root: Path, *, is_full: bool = False) -> None:
+        self.project, self.root, self.mirror = project, root, root / "copy"
+        self.copy = self._mirrored(project)
+        self.linked: list[Path] = []
+        self._is_full = is_full
+        self._entries_left, self._bytes_left = _FULL_BUDGET if is_full else _LEAN_BUDGET
+        if is_full:
+            self._bytes_left = min(self._bytes_left, shutil.disk_usage(root).free // 2)
+        self._versions: dict[Path, tuple[int, int] | None] = {}
+        self._own_path = re.compile(os.fsencode(rf"(?<![\w./~}})-])(?:{names_of(project)})(?![\w.-])"))
+        self._open_way_to(project)
+        pending, filled = deque([project]), set()
+        while pending:  # Breadth first, so that the budgets go to what is nearest.
+            if (folder := pending.popleft()) not in filled:
+                filled.add(folder)
+                pending += self._fill(folder)
+
+    def _mirrored(self, path: Path) -> Path:
+        return self.mirror / path.relative_to(path.anchor)
+
+    def _open_way_to(self, path: Path) -> None:
+        for folder in reversed(path.parents):
+            if _make_folder(self._mirrored(folder)):
+                entries = entries_of(folder, _MOST_ENTRIES)
+                self._entries_left -= len(entries)
+                for entry in entries:
+                    self._mirrored(Path(entry.path)).symlink_to(entry.path)
+
+    def _fill(self, folder: Path) -> Iterator[Path]:
+        """Yields the folders to fill next."""
+        _make_folder(self._mirrored(folder))
+        entries = entries_of(folder)
         self._entries_left -= len(entries)
-        sizes = {entry.name: _size_of_file(entry) for entry in entries}
-        is_data = folder != self.project and sum(size or 0 for size in sizes.values()) > _MOST_BYTES
+        sizes = {entry.name: _size_of_file(entry.path) for entry in entries}
+        is_data = not self._is_full and folder != self.project and sum(filter(None, sizes.values())) > _MOST_BYTES
         for entry in sorted(entries, key=lambda each: sizes[each.name] or 0):
-            path, target, size = Path(entry.path), mirror / entry.name, sizes[entry.name]
+            path = Path(entry.path)
             if entry.name == "__pycache__" or path == self.root:
                 continue
             if entry.is_symlink():
-                target.symlink_to(self.inside(Path(os.path.realpath(path))))
-            elif entry.is_dir() and self._is_worth_entering(path):
-                target.mkdir()
-                yield path, target
-            elif size is not None and self._is_worth_copying(path, size, is_data=is_data) and _copied(path, target):
-                self._bytes_left -= size
+                yield from self._take_link(path)
             else:
-                target.symlink_to(path)
-                if size is not None:
-                    self._linked[path] = _version(path)
+                yield from self._take(path, sizes[entry.name], is_data=is_data)
+
+    def _take_link(self, path: Path) -> Iterator[Path]:
+        target = Path(os.path.realpath(path))
+        is_outside = not target.is_relative_to(self.project)
+        can_take = self._is_full and self._entries_left > 0 and os.path.isdir(target.parent)
+        if is_outside and can_take and target not in self.project.parents:
+            self._open_way_to(target)
+            yield from self._take(target, _size_of_file(target))
+        elif is_outside:
+            self.linked.append(target)
+            if not os.path.lexists(self._mirrored(target)):  # Of a crowded folder, only a part is mirrored.
+                _link(self._mirrored(path), target)
+                return
+        _link(self._mirrored(path), self._mirrored(target))
+
+    def _take(self, path: Path, size: int | None, *, is_data: bool = False) -> Iterator[Path]:
+        place = self._mirrored(path)
+        if os.path.isdir(path) and self._is_worth_entering(path):
+            yield path
+        elif not os.path.exists(path) or (os.path.lexists(place) and not place.is_symlink()):
+            return
+        elif size is not None and self._is_worth_copying(path, size, is_data=is_data):
+            place.unlink(missing_ok=True)
+            shutil.copy2(path, place)
+            self._bytes_left -= size
+            if path.suffix in _MAY_NAME_PATHS and size <= _LARGEST_REWRITTEN:
+                self._overwrite(place, place.read_bytes(), only_if_changed=True)
+        else:
+            _link(place, path)
+            if size is not None or os.path.isdir(path):
+                self.linked.append(path)
+        if size is not None:
+            self._versions[path] = _version(path)
 
     def _is_worth_entering(self, folder: Path) -> bool:
-        is_environment = os.path.exists(folder / "pyvenv.cfg") or os.path.exists(folder / "conda-meta")
-        if is_environment or folder.name in _NEVER_COPIED:
+        if is_installation(folder) or (folder.name in _HISTORIES and not self._is_full):
             return False
-        entries, is_all = _entries(folder)
-        return any(entry.name.endswith(".py") for entry in entries) or (is_all and self._entries_left > 0)
+        most = max(self._entries_left if self._is_full else 0, _MOST_ENTRIES)
+        entries = entries_of(folder, most + 1)
+        return any(each.name.endswith(".py") for each in entries) or (len(entries) <= most and self._entries_left > 0)
 
     def _is_worth_copying(self, path: Path, size: int, *, is_data: bool) -> bool:
         # Python resolves the script's link, and would then look for its modules in the project itself.
-        return path.suffix == ".py" or (size <= self._bytes_left and (not is_data or size <= _SMALL_FILE_BYTES))
+        fits = path.suffix == ".py" or (size <= self._bytes_left and (not is_data or size <= _SMALL_FILE_BYTES))
+        return fits and os.access(path, os.R_OK)
 
-    def inside(self, path: Path) -> Path:
-        return self.copy / path.relative_to(self.project) if path.is_relative_to(self.project) else path
-
-    def outside(self, path: Path) -> Path:
-        return self.project / path.relative_to(self.copy) if path.is_relative_to(self.copy) else path
+    def _overwrite(self, place: Path, data: bytes, *, only_if_changed: bool = False) -> None:
+        # A path as short as `/data` is more often the end of another, as in `root + "/data"`.
+        moved = self._own_path.sub(lambda _: os.fsencode(self.copy), data) if len(self.project.parts) > 2 else data
+        if moved != data or not only_if_changed:
+            place.chmod(place.stat().st_mode | stat.S_IWUSR)
+            place.write_bytes(moved)
 
     def write(self, original: Path, data: bytes) -> None:
-        path = self.inside(original)
-        make_private(str(path), str(self.root), last="empty")
-        assert is_within(os.path.realpath(path), str(self.root))
-        path.chmod(path.stat().st_mode | stat.S_IWUSR)
-        path.write_bytes(data)
+        place = self._mirrored(original)
+        make_private(str(place), str(self.root), last="empty")
+        assert is_within(os.path.realpath(place), str(self.root))
+        self._overwrite(place, data)
 
-    def changed_through_links(self) -> list[Path]:
-        """The user's files that changed meanwhile, as when a shell command writes to a link."""
-        return [path for path, version in self._linked.items() if _version(path) != version]
-
-
-def _entries(folder: Path, limit: int | None = _MOST_ENTRIES) -> tuple[list[os.DirEntry[str]], bool]:
-    """Also tells whether those are all of them."""
-    try:
-        with os.scandir(folder) as listing:
-            return list(islice(listing, limit)), next(listing, None) is None
-    except OSError:
-        return [], False
+    def changed_originals(self) -> list[Path]:
+        """The user's files that have changed since the copy was made."""
+        return [path for path, version in self._versions.items() if _version(path) != version]
 
 
-def _size_of_file(entry: os.DirEntry[str]) -> int | None:
-    with suppress(OSError):
-        if entry.is_file(follow_symlinks=False):
-            return entry.stat().st_size
-    return None
-
-
-def _copied(path: Path, target: Path) -> bool:
-    if not os.access(path, os.R_OK):
+def _make_folder(place: Path) -> bool:
+    """In place of a link. False if it is there already."""
+    if place.is_symlink():
+        place.unlink()
+    elif place.is_dir():
         return False
-    shutil.copy2(path, target)
+    place.mkdir()
     return True
+
+
+def _link(place: Path, target: Path) -> None:
+    place.unlink(missing_ok=True)
+    place.symlink_to(target)
+
+
+def _size_of_file(path: Path | str) -> int | None:
+    with suppress(OSError):
+        if stat.S_ISREG((status := os.lstat(path)).st_mode):
+            return status.st_size
+    return None
 
 
 def _version(path: Path) -> tuple[int, int] | None:
@@ -121,9 +169,3 @@ def _version(path: Path) -> tuple[int, int] | None:
         status = path.stat()
         return status.st_mtime_ns, status.st_size
     return None
-
-
-@contextmanager
-def scratch_copy(project: Path) -> Iterator[Scratch]:
-    with tempfile.TemporaryDirectory(prefix="devlint-verify-", ignore_cleanup_errors=True) as root:
-        yield Scratch(project, Path(os.path.realpath(root)))

@@ -1,4 +1,4 @@
-"""Runs the script with a chosen set of fixes, each time in a fresh scratch copy, and never the same run twice."""
+"""Runs the script with a chosen set of fixes, each time on a fresh stage, and never the same run twice."""
 
 from __future__ import annotations
 
@@ -15,7 +15,8 @@ from devlint.runtime.run.checker import Checker
 from devlint.runtime.run.events import SourceLine
 from devlint.runtime.run.launch import Job
 from devlint.runtime.run.results import RunResult
-from devlint.runtime.verify.scratch import Scratch, scratch_copy
+from devlint.runtime.verify.scratch import names_of
+from devlint.runtime.verify.stages import Stage, Stages
 from devlint.runtime.verify.variants import Variant, statement_places
 from devlint.sources.document import Document
 
@@ -32,7 +33,7 @@ class Trials:
         self,
         checker: Checker,
         job: Job,
-        project: Path,
+        stages: Stages,
         documents: dict[Path, Document],
         fixes: Sequence[Finding],
         progress: Progress,
@@ -42,8 +43,8 @@ class Trials:
         self.places: dict[Finding, frozenset[SourceLine]] = {}
         for path, document in documents.items():
             self.places |= statement_places(document, (fix for fix in fixes if fix.span.path == path))
-        self.damaged: set[Path] = set()
-        self._checker, self._job, self._project, self._documents = checker, job, project, documents
+        self.stages = stages
+        self._checker, self._job, self._documents = checker, job, documents
         self._progress = progress
         self._setups: dict[Machine, Setup] = {}
         self._variants: dict[frozenset[Finding], Variant] = {}
@@ -76,59 +77,54 @@ class Trials:
             failed_at = [fault.place for fault in self.run(machine, []).faults if fault.place] if chosen else []
             watched = set(failed_at).union(*self.places.values())
             self._progress(setup, len(chosen), None)
-            self._results[key] = self._run_in_copy(setup, self.variant(chosen), watched)
+            self._results[key] = self._run_staged(setup, self.variant(chosen), watched)
             self._progress(setup, len(chosen), self._results[key])
         return self._results[key]
 
-    def _run_in_copy(self, setup: Setup, variant: Variant, watched: set[SourceLine]) -> RunResult:
+    def _run_staged(self, setup: Setup, variant: Variant, watched: set[SourceLine]) -> RunResult:
+        def run(stage: Stage) -> RunResult:
+            return _in_original(self._checker.check(setup, self._job_on(stage, variant, watched)), stage, variant)
+
         try:
-            with scratch_copy(self._project) as scratch:
-                for path, revision in variant.revisions.items():
-                    scratch.write(path, revision.after.data)
-                result = self._checker.check(setup, self._job_in(scratch, variant, watched))
-                self.damaged.update(scratch.changed_through_links())
-                return _in_original(result, scratch, variant)
+            return self.stages.play({path: revision.after.data for path, revision in variant.revisions.items()}, run)
         except OSError as error:
             raise RefusedError(f"the project cannot be run in a scratch copy: {error}") from None
 
-    def _job_in(self, scratch: Scratch, variant: Variant, watched: set[SourceLine]) -> Job:
-        watch: dict[str, list[int]] = {os.path.realpath(scratch.inside(path)): [] for path in self._documents}
+    def _job_on(self, stage: Stage, variant: Variant, watched: set[SourceLine]) -> Job:
+        watch: dict[str, list[int]] = {str(stage.inside(path)): [] for path in self._documents}
         for place in watched:
-            watch.setdefault(os.path.realpath(scratch.inside(place.path)), []).extend(variant.rows_for(place))
-        # The shell's name for the working directory may go through a link.
-        spellings = {str(self._project), os.environ.get("PWD", "")}
-        names = "|".join(re.escape(each) for each in spellings if each and Path(each).resolve() == self._project)
+            watch.setdefault(str(stage.inside(place.path)), []).extend(variant.rows_for(place))
+        own_path = re.compile(rf"(?<![^=:,])(?:{names_of(stage.project)})(?![^/:,])")
 
         def redirected(text: str) -> str:
-            return re.sub(rf"(?<![^=:,])(?:{names})(?![^/:,])", lambda _: str(scratch.copy), text)
+            return own_path.sub(lambda _: str(stage.folder), text)
 
         environment = {name: redirected(value) for name, value in os.environ.items() if name not in _INSTALLATIONS}
-        # `git status` would otherwise refresh the index, through the link.
-        environment |= {"PWD": str(scratch.copy), "GIT_OPTIONAL_LOCKS": "0"}
-        if scratch.root.is_relative_to(self._project):
-            environment["TMPDIR"] = str(scratch.root)
-        orders = {"project": str(self._project), "project_copy": str(scratch.copy), "scratch": str(scratch.root)}
         return replace(
             self._job,
             arguments=[redirected(argument) for argument in self._job.arguments],
-            folder=scratch.copy,
-            environment=environment,
-            orders={**orders, "watch": watch},
+            prefix=stage.prefix,
+            folder=stage.folder,
+            scratch=stage.scratch,
+            environment={**environment, **stage.environment, "PWD": str(stage.folder)},
+            orders={**stage.orders, "watch": watch},
         )
 
 
-def _in_original(result: RunResult, scratch: Scratch, variant: Variant) -> RunResult:
+def _in_original(result: RunResult, stage: Stage, variant: Variant) -> RunResult:
     def origin(place: SourceLine) -> SourceLine | None:
-        return variant.origin(SourceLine(scratch.outside(place.path), place.row))
+        return variant.origin(SourceLine(stage.outside(place.path), place.row))
 
     def origins(stack: Iterable[SourceLine]) -> tuple[SourceLine, ...]:
         return tuple(filter(None, map(origin, stack)))
 
     return replace(
         result,
-        reason=result.reason.replace(str(scratch.copy), str(scratch.project)),
+        reason=result.reason.replace(os.path.join(stage.mirror, ""), "/"),
+        last_words=result.last_words.replace(os.path.join(stage.mirror, ""), "/"),
         faults=tuple(replace(fault, stack=origins(fault.stack), origin=None) for fault in result.faults),
         stack=origins(result.stack),
+        placements=tuple(replace(each, place=each.place and origin(each.place)) for each in result.placements),
         lines_run=frozenset(origins(result.lines_run)),
-        files_run=frozenset(map(scratch.outside, result.files_run)),
+        files_run=frozenset(map(stage.outside, result.files_run)),
     )
