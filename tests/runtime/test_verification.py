@@ -3,11 +3,13 @@
 from pathlib import Path
 from types import SimpleNamespace
 
+import pytest
+
 from devlint.findings import Finding, Position, Span
 from devlint.runtime import signatures
-from devlint.runtime.machines import Machine, virtual_setup
+from devlint.runtime.machines import Card, Machine, virtual_setup
 from devlint.runtime.run.events import SourceLine
-from devlint.runtime.run.results import Fault, RunResult
+from devlint.runtime.run.results import Fault, Placement, RunResult
 from devlint.runtime.verify.verification import verify
 
 SCRIPT = Path("train.py")
@@ -119,3 +121,31 @@ def test_a_new_bug_or_a_new_hang_is_a_regression():
     assert one_fix(passes(), stops(9, "script")) == "regressed"
     assert one_fix(passes(seconds=5), stops(9, "timeout")) == "regressed"
     assert one_fix(passes(seconds=90), stops(9, "timeout")) == "inconclusive"
+
+
+def using(*uses):
+    """Each use is (rank, physical GPU, row of its first use)."""
+    placements = (
+        Placement(1, 0, rank, 0, Card(str(gpu), None, ""), row and SourceLine(SCRIPT, row)) for rank, gpu, row in uses
+    )
+    return passes(placements=tuple(placements))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [
+        ([(None, 0, 9)], [(None, 1, 9)], "regressed"),
+        ([(None, 0, 9)], [(None, 0, 9), (None, 1, 10)], "regressed"),
+        ([(None, 0, 9), (None, 1, 10)], [(None, 0, 9)], "regressed"),
+        ([(None, 0, 9)], [], "regressed"),
+        ([(0, 0, 9), (1, 1, 9)], [(0, 1, 9), (1, 0, 9)], "regressed"),
+        ([(None, 0, 5)], [(None, 1, 5)], "regressed"),
+        ([(None, 0, 9)], [(None, 0, 10)], "harmless"),
+        ([], [(None, 0, 9)], "harmless"),
+        ([(None, 1, 2), (None, 0, 5)], [(None, 1, 2)], "harmless"),
+        ([(None, 0, None)], [], "harmless"),
+        ([(0, 0, 9), (1, 0, 8), (1, 1, 9)], [(0, 0, 9), (1, 1, 9)], "harmless"),
+    ],
+)
+def test_a_change_of_physical_card_is_a_regression_unless_it_only_spares_one(before, after, verdict):
+    assert one_fix(using(*before), using(*after)) == verdict

@@ -167,3 +167,12 @@ def test_it_refuses(bench, script, complaint):
     done = bench.devlint("verify", "--", script)
     assert done.returncode == 2
     assert complaint in done.stderr
+
+
+def test_a_fix_that_moves_a_passing_run_to_another_card_is_not_written(bench):
+    script = 'import os\nimport torch\n\nos.environ["CUDA_VISIBLE_DEVICE"] = "1"\ntorch.ones(1).cuda()\n'
+    bench.write("train.py", script)
+    done = bench.devlint("verify", "--backend", "virtual", "--gpus", 2, "--unsafe-fixes", "--fix", "--", "train.py")
+    assert (done.returncode, (bench.folder / "train.py").read_text()) == (1, script)
+    assert "regressed GPU204" in done.stdout
+    assert "it uses physical GPU 1 in place of physical GPU 0" in done.stdout

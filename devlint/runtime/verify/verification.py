@@ -11,12 +11,14 @@ from devlint.findings import Finding
 from devlint.runtime.machines import Machine
 from devlint.runtime.run.results import Fault, RunResult
 from devlint.runtime.signatures import NO_GPU, ORDINAL, TOO_FEW
+from devlint.runtime.verify.cards import change_of_card
 from devlint.runtime.verify.trials import Trials
 
 FixVerdict = Literal["cured", "harmless", "regressed", "not-reached", "inconclusive"]
 # A run that took less than this share of the limit has not timed out by bad luck.
 _SURELY_IN_TIME = 0.25
 _ONLY_CHECKS = "GPU302"
+_SPARES_A_CARD = "GPU401"
 
 
 class Judgement(NamedTuple):
@@ -87,13 +89,20 @@ class _Verifier:
         self._confirm(verification)
         return verification
 
-    def _is_worse(self, machine: Machine, fixes: Sequence[Finding]) -> bool:
+    def _harm(self, machine: Machine, fixes: Sequence[Finding]) -> str | None:
+        """How the fixes spoil a run that passed."""
         before = self._trials.run(machine, [])
         if before.verdict != "pass":
-            return False
+            return None
         after = self._trials.run(machine, fixes)
+        if after.verdict == "pass":
+            loads = {line for fix in fixes if fix.code == _SPARES_A_CARD for line in self._trials.places[fix]}
+            return change_of_card(before.placements, after.placements, loads)
         hangs = after.obstacle == "timeout" and before.seconds < _SURELY_IN_TIME * self._trials.timeout
-        return after.verdict == "fail" or after.obstacle == "script" or hangs
+        return after.reason if after.verdict == "fail" or after.obstacle == "script" or hangs else None
+
+    def _is_worse(self, machine: Machine, fixes: Sequence[Finding]) -> bool:
+        return self._harm(machine, fixes) is not None
 
     def _worse_machine(self, fixes: Sequence[Finding]) -> Machine | None:
         return next((machine for machine in self._machines if self._is_worse(machine, fixes)), None)
@@ -105,18 +114,18 @@ class _Verifier:
             others = [fix for fix in kept if fix not in suspects]
             if others and self._is_worse(machine, others):  # A fix also edits lines other than its own.
                 suspects, others = others, []
-            culprit, evidence = self._first_to_break(machine, others, suspects)
-            self._judgements[culprit] = Judgement("regressed", f"{machine.name} passed; with it: {evidence.reason}")
+            culprit, harm = self._first_to_break(machine, others, suspects)
+            self._judgements[culprit] = Judgement("regressed", f"{machine.name} passed; with it: {harm}")
             kept.remove(culprit)
         return kept
 
     def _first_to_break(
         self, machine: Machine, base: list[Finding], suspects: list[Finding]
-    ) -> tuple[Finding, RunResult]:
+    ) -> tuple[Finding, str | None]:
         """Bisects: the machine passes with none of `suspects`, and not with all of them."""
         counts = range(1, len(suspects))
         position = bisect_left(counts, True, key=lambda count: self._is_worse(machine, base + suspects[:count]))
-        return suspects[position], self._trials.run(machine, base + suspects[: position + 1])
+        return suspects[position], self._harm(machine, base + suspects[: position + 1])
 
     def _has_run(self, fix: Finding) -> bool:
         return any(self._ran_in(fix, result) for result in self._trials.results)
