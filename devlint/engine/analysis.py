@@ -8,7 +8,9 @@ from typing import NamedTuple
 from devlint.findings import Finding, Related, Span
 
 
-class FunctionKey(NamedTuple):
+class PlaceKey(NamedTuple):
+    """Where a function or an expression starts."""
+
     file: str
     offset: int
 
@@ -20,11 +22,18 @@ class Candidate(NamedTuple):
     is_opt_in: bool = False
     outranks: tuple[str, ...] = ()
     """The rules that give way to this one."""
-    synthetic_call: FunctionKey | None = None
-    """It was found only under a synthetic call of this function, so the function's real callers decide instead."""
+    synthetic_call: PlaceKey | None = None
+    """The function under whose synthetic call it was found."""
+    needs_callers: bool = False
+    """If that function has real callers, they decide instead."""
     needs_cpu_default: bool = False
+    needs_several_nodes: bool = False
     same_cause: tuple[Span, ...] = ()
     """Other places that fail for the same reason, and are not reported by themselves."""
+    concerns: tuple[PlaceKey, ...] = ()
+    """The fix is safe only if every context that reaches these places calls for it too."""
+    replaces_value: bool = False
+    """If one does not, the fix would break it."""
 
 
 class Analysis(NamedTuple):
@@ -36,3 +45,7 @@ class Analysis(NamedTuple):
     """The files whose code runs after this entry point has made a GPU the default device."""
     cuts: tuple[Related, ...] = ()
     """Where a budget ran out, and why."""
+    reached: frozenset[tuple[PlaceKey, PlaceKey | None]] = frozenset()
+    """The places that a fix may concern, each with the synthetic call under which it was reached, if any."""
+    groups: frozenset[tuple[bool, PlaceKey | None]] = frozenset()
+    """For each process group, whether it is on one machine, and likewise."""

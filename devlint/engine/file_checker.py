@@ -79,9 +79,10 @@ class FileChecker:
 
     def _examine(self, task: Task, index: Index, *, may_trace: bool) -> FileResult | None:
         path, wanted = task.path, task.only_if_reaching
-        result = FileResult(may_hold_findings=not self.use_shortcuts or index.may_hold_findings(path))
+        is_worth_tracing = index.is_worth_tracing(path)
+        result = FileResult(may_hold_findings=not self.use_shortcuts or is_worth_tracing)
         # Where nothing suggests devices, a syntax error is no business of devlint's, with or without shortcuts.
-        if (self.use_shortcuts or index.summary(path).is_opaque) and not index.is_worth_tracing(path):
+        if (self.use_shortcuts or index.summary(path).is_opaque) and not is_worth_tracing:
             return result
         if self.use_shortcuts and wanted is not None and not index.summary(path).is_opaque:
             reach = frozenset(map(str, index.files_reached(path)))

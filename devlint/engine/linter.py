@@ -107,7 +107,8 @@ class Linter:
         for path in self.files:
             if results[path].may_hold_findings:
                 by_root.setdefault(self.projects.root_of(path), set()).add(path)
-        self.results = results = results | self.dispatcher.results(self._unnamed_callers(by_root, results))
+        results |= self.dispatcher.results(self._unnamed_callers(by_root, results))
+        self.results = results | self.dispatcher.results(self._process_group_starters(by_root, results))
         merged = [each for root, files in by_root.items() for each in self._merge_project(root, files)]
         for folder, reason in self._unlisted.items():
             merged += merge([failure(folder, f"the folder cannot be listed: {reason}").analysis], [folder])
@@ -117,9 +118,23 @@ class Linter:
         callers: set[Path] = set()
         for root, files in by_root.items():
             if any(map(_is_module, files)) and not all(path in named for path in self.projects.entry_points(root)):
-                callers |= self.projects.importers(root, files, self._finder_for)
+                callers |= self.projects.importers(root, self._finder_for).of(files)
         targets = frozenset(str(path) for files in by_root.values() for path in files)
         return [Task(path, self.analysis_settings(path), targets) for path in sorted(callers) if path not in named]
+
+    def _process_group_starters(self, by_root: dict[Path, set[Path]], results: dict[Path, FileResult]) -> list[Task]:
+        """Whether a project ever runs on several nodes can be told by files that do not import the one in question."""
+        candidates = (each for result in results.values() for each in result.analysis.candidates)
+        waiting = {each.finding.span.path for each in candidates if each.needs_several_nodes}
+        starters: set[Path] = set()
+        for root, files in by_root.items():
+            for path in sorted(files & waiting)[:1]:
+                importers = self.projects.importers(root, self._finder_for)
+                known = self.dispatcher.checker.index(self.analysis_settings(path)).relevance.known
+                words = [name.rpartition(".")[2] for name, api in known.apis.items() if api.model == "process-group"]
+                naming = [file for word in words for file in importers.files_naming(word)]
+                starters.update(naming, importers.of(naming))
+        return [Task(path, self.analysis_settings(path)) for path in sorted(starters)]
 
     def _finder_for(self, importer: Path) -> Finder:
         return self.dispatcher.checker.index(self.analysis_settings(importer)).finder

@@ -6,7 +6,7 @@ from collections.abc import Collection, Container, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from devlint.engine.analysis import Analysis, Candidate
+from devlint.engine.analysis import Analysis, Candidate, PlaceKey
 from devlint.findings import Finding, Position, Span
 
 _CAUTION = {None: 0, "unsafe": 1, "safe": 2}
@@ -43,14 +43,37 @@ def merge(analyses: Sequence[Analysis], files: Container[Path]) -> list[Merged]:
                 versions = in_place.setdefault((code, span), _Versions(candidate.finding))
                 versions.analyses.add(number)
                 versions.standing += [] if _is_overruled(candidate, analyses) else [candidate]
-    return [merged for found in by_place.values() for merged in _most_specific(found.values())]
+    return [merged for found in by_place.values() for merged in _most_specific(found.values(), analyses)]
 
 
 def _is_overruled(candidate: Candidate, analyses: Sequence[Analysis]) -> bool:
     if candidate.needs_cpu_default:
         return any(str(candidate.finding.span.path) in analysis.gpu_default_in for analysis in analyses)
-    function = candidate.synthetic_call
+    if candidate.needs_several_nodes:
+        groups = (group for analysis in analyses for group in analysis.groups)
+        if {is_single_node for is_single_node, call in groups if not _has_callers(call, analyses)} == {True}:
+            return True
+    return candidate.needs_callers and _has_callers(candidate.synthetic_call, analyses)
+
+
+def _has_callers(function: PlaceKey | None, analyses: Sequence[Analysis]) -> bool:
     return function is not None and any(function.offset in other.calls.get(function.file, ()) for other in analyses)
+
+
+def _fit_for_all(candidate: Candidate, analyses: Sequence[Analysis]) -> Candidate:
+    """Takes a fix back, or its safety, if some context reaches what it changes and does not call for it."""
+    fix = candidate.finding.fix
+    if fix is None or not candidate.concerns:
+        return candidate
+    for analysis in analyses:
+        contexts = {call for place, call in analysis.reached if place in candidate.concerns}
+        for other in analysis.candidates if contexts else ():
+            if other.finding.fix is not None and other.finding.fix.edits == fix.edits:
+                contexts.discard(other.synthetic_call)
+        if not all(_has_callers(call, analyses) for call in contexts):
+            weaker = None if candidate.replaces_value else fix._replace(applicability="unsafe")
+            return candidate._replace(finding=candidate.finding._replace(fix=weaker))
+    return candidate
 
 
 def _preference(candidate: Candidate) -> tuple[bool, int, int, str, str]:
@@ -60,14 +83,14 @@ def _preference(candidate: Candidate) -> tuple[bool, int, int, str, str]:
     return finding.severity != "error", caution, -len(finding.related), finding.message, repr(finding)
 
 
-def _most_specific(found: Collection[_Versions]) -> list[Merged]:
+def _most_specific(found: Collection[_Versions], analyses: Sequence[Analysis]) -> list[Merged]:
     """One mistake gets one finding: of two that overlap, the one whose rule outranks the other's."""
     by_code: dict[str, list[_Versions]] = {}
     for versions in found:
         by_code.setdefault(versions.first.code, []).append(versions)
     merged, losers = {}, set()
     for versions in (versions for versions in found if versions.standing):
-        best = min(versions.standing, key=_preference)
+        best = _fit_for_all(min(versions.standing, key=_preference), analyses)
         rivals = (rival for code in best.outranks for rival in by_code.get(code, ()))
         beaten = [rival for rival in rivals if _overlap(rival.first.span, best.finding.span)]
         losers.update(beaten)

@@ -61,10 +61,10 @@ class Projects:
         """Spares a second walk of a folder that was named."""
         self._files[folder] = frozenset(files)
 
-    def importers(self, root: Path, modules: Iterable[Path], finder_for: Callable[[Path], Finder]) -> set[Path]:
+    def importers(self, root: Path, finder_for: Callable[[Path], Finder]) -> Importers:
         from devlint.index.importers import Importers
 
         if root not in self._importers:
             files = [file for file in self.entry_points(root) if KIND_BY_SUFFIX.get(file.suffix.lower()) != "shell"]
             self._importers[root] = Importers(files, self._workspace.content, self._workspace.source, finder_for)
-        return self._importers[root].of(modules)
+        return self._importers[root]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from devlint.engine.analysis import Analysis, Candidate, FunctionKey
+from devlint.engine.analysis import Analysis, Candidate, PlaceKey
 from devlint.engine.file_result import AnalysisSettings, FileResult
 from devlint.engine.lookups import Lookups
 from devlint.findings import Edit, Finding, Fix, Position, Related, Span
@@ -29,11 +29,17 @@ class StringTable:
 
 def to_record(result: FileResult, table: StringTable) -> Record:
     analysis, reach, number = result.analysis, result.untraced_reach, table.number
+
+    def key_record(key: PlaceKey | None) -> Record | None:
+        return key and [number(key.file), key.offset]
+
     return [
         [_candidate_record(candidate) for candidate in analysis.candidates],
         [[number(file), *sorted(offsets)] for file, offsets in analysis.calls.items()],
         [number(file) for file in analysis.gpu_default_in],
         [_related_record(cut) for cut in analysis.cuts],
+        [[key_record(place), key_record(call)] for place, call in analysis.reached],
+        [[is_single_node, key_record(call)] for is_single_node, call in analysis.groups],
         result.may_hold_findings,
         None if reach is None else [number(file) for file in reach],
         result.settings,
@@ -45,7 +51,11 @@ def to_record(result: FileResult, table: StringTable) -> Record:
 
 
 def from_record(record: Record, table: StringTable) -> FileResult:
-    candidates, calls, gpu_default_in, cuts, may_hold, reach, settings, inputs, missing, present, e402 = record
+    candidates, calls, gpu_default_in, cuts, reached, groups, *rest = record
+    may_hold, reach, settings, inputs, missing, present, e402 = rest
+
+    def key(written: Record) -> PlaceKey:
+        return PlaceKey(table.strings[written[0]], written[1])
 
     def strings(numbers: list[int]) -> list[Any]:
         return list(map(table.strings.__getitem__, numbers))
@@ -58,6 +68,8 @@ def from_record(record: Record, table: StringTable) -> FileResult:
         {table.strings[file]: frozenset(offsets) for file, *offsets in calls},
         frozenset(strings(gpu_default_in)),
         tuple(map(_related, cuts)),
+        frozenset((key(place), call and key(call)) for place, call in reached),
+        frozenset((is_single_node, call and key(call)) for is_single_node, call in groups),
     )
     return FileResult(
         analysis,
@@ -70,16 +82,18 @@ def from_record(record: Record, table: StringTable) -> FileResult:
     )
 
 
-def _candidate_record(candidate: Candidate) -> Record:
-    details = candidate.is_opt_in, candidate.outranks, candidate.synthetic_call, candidate.needs_cpu_default
-    return [_finding_record(candidate.finding), details, [_span_record(span) for span in candidate.same_cause]]
+def _candidate_record(candidate: Candidate) -> dict[str, Any]:
+    same_cause = [_span_record(span) for span in candidate.same_cause]
+    return candidate._asdict() | {"finding": _finding_record(candidate.finding), "same_cause": same_cause}
 
 
-def _candidate(record: Record) -> Candidate:
-    finding, (is_opt_in, outranks, function, needs_cpu_default), same_cause = record
-    key = function and FunctionKey(*function)
-    return Candidate(
-        _finding(finding), is_opt_in, tuple(outranks), key, needs_cpu_default, tuple(map(_span, same_cause))
+def _candidate(record: dict[str, Any]) -> Candidate:
+    return Candidate(**record)._replace(
+        finding=_finding(record["finding"]),
+        outranks=tuple(record["outranks"]),
+        synthetic_call=record["synthetic_call"] and PlaceKey(*record["synthetic_call"]),
+        same_cause=tuple(map(_span, record["same_cause"])),
+        concerns=tuple(PlaceKey(*key) for key in record["concerns"]),
     )
 
 

@@ -10,13 +10,16 @@ from devlint.findings import Edit
 from devlint.fixes import edits, layout
 from devlint.fixes.edits import Edits
 from devlint.fixes.imports import Spelling, spell
-from devlint.fixes.indices import group_rank
+from devlint.fixes.proposal import Proposal, propose
+from devlint.fixes.ranks import group_rank
+from devlint.fixes.safety import selections
 from devlint.knowledge import Knowledge
 from devlint.syntax import scopes
 from devlint.syntax.nodes import dotted_name
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import DeviceUse, ProcessGroup
 from devlint.tracer.logic.values import Form
+from devlint.tracer.trace import Trace
 
 
 class _Rank(NamedTuple):
@@ -28,10 +31,20 @@ class _Rank(NamedTuple):
     is_integer: bool = False
 
 
+def propose_guard(
+    trace: Trace, use: DeviceUse, message: str, *, skip_if: str = "", check_count: bool = True
+) -> Proposal | None:
+    """Raises a clear error for a rank with no GPU. With `skip_if`, such as `-1`, that value selects nothing."""
+    if not selections.always_takes_index(trace, use):
+        return None
+    form = selections.form_of_index(trace, use)
+    changes = guard_selection(use, trace.known, form, skip_if=skip_if, check_count=check_count)
+    return propose(message, changes, selections.guard_proof(use, form), concerns=[use.site])
+
+
 def guard_selection(
     use: DeviceUse, known: Knowledge, form: Form | None, *, skip_if: str = "", check_count: bool = True
 ) -> Edits:
-    """Raises a clear error for a rank with no GPU. With `skip_if`, such as `-1`, that value selects nothing."""
     statement, named = use.site.statement, _name_rank(use)
     if named is None or type(statement.node) is not cst.Expr:
         return None

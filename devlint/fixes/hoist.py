@@ -15,12 +15,10 @@ from devlint.fixes.imports import bindings, small_statements, top_level
 from devlint.sources.source import Source
 from devlint.syntax import expressions, functions, scopes
 from devlint.syntax.nodes import (
-    children,
     descendants,
     dotted_name,
     imported_names,
     is_main_guard,
-    last_name,
     string_value,
     variables,
 )
@@ -33,7 +31,11 @@ _NOQA = re.compile(r"#\s*noqa(?P<codes>:\s*[A-Z]+[0-9]+(?:[,\s]+[A-Z]+[0-9]+)*)?
 
 class Hoist(NamedTuple):
     edits: list[Edit]
-    is_safe: bool
+    moved: Site
+    passed: list[Site]
+    """The top-level lines that the write used to come after."""
+    is_nested: bool
+    """It is taken out of a function or the main block, so it now runs on import too."""
 
 
 def hoist(trace: Trace, write: Place, variable: str, above: Site) -> Hoist | None:
@@ -49,11 +51,28 @@ def hoist(trace: Trace, write: Place, variable: str, above: Site) -> Hoist | Non
     imports = _lines_to_bring(moved, target, passed, is_nested)
     if not passed or imports is None or (is_nested and passed[-1] == target):
         return None
+    # The order of two writes matters if they are of one variable, or if the second is made from the first.
+    named = {string_value(node) for node in descendants(moved.node)} | {variable}
+    if any(variables_written(line) & named for line in passed):
+        return None
     changes = [_insertion(target, [*imports, moved], lines), *(_removal(line) for line in (*imports, moved))]
     if write.source.kind == "python" and trace.reports_e402(write.source.path):
         changes += [edit for line in passed if line not in imports for edit in _excuse_import(line)]
-    is_peeked = variable in trace.known.words["peeked-variables"]
-    return Hoist(changes, not is_nested and not is_peeked and all(_is_inert(trace, line, variable) for line in passed))
+    return Hoist(changes, moved, [line for line in passed if line not in imports], is_nested)
+
+
+def variables_written(line: Site) -> set[str]:
+    """The environment variables that a line of simple statements sets by name."""
+    names: list[str | None] = []
+    for statement in filter(_is_write, map(line.at, small_statements(line.node))):
+        for node in descendants(statement.node):
+            if type(node) is cst.AssignTarget and type(node.target) is cst.Subscript:
+                names.append(string_value(getattr(node.target.slice[0].slice, "value", node)))
+            elif type(node) is cst.Expr and type(call := node.value) is cst.Call and call.args:
+                keys = [each.key for each in descendants(call.args[0].value) if type(each) is cst.DictElement]
+                names += [*map(string_value, keys or [call.args[0].value])]
+                names += [each.keyword.value for each in call.args if each.keyword]
+    return {name for name in names if name}
 
 
 def _movable(write: Site) -> Site | None:
@@ -100,10 +119,10 @@ def _is_write(statement: Site) -> bool:
     """`os.environ[...] = ...`, a call of a method of `os.environ`, or `os.putenv(...)`, however `os` is imported."""
     node = statement.node
     heads = [statement.at(node.value)] if type(node) is cst.Expr else expressions.assignment_targets(statement)
-    return len(heads) == 1 and any(map(_is_environment, expressions.chain_links(heads[0])))
+    return len(heads) == 1 and any(map(is_environment, expressions.chain_links(heads[0])))
 
 
-def _is_environment(site: Site) -> bool:
+def is_environment(site: Site) -> bool:
     return scopes.qualified_name(site).removeprefix("os.") in ("environ", "putenv")
 
 
@@ -121,6 +140,8 @@ def _lines_to_bring(moved: Site, target: Site, passed: list[Site], is_nested: bo
             continue
         if variable.scope is not None and variable.roles != {"import"}:
             return None
+        if "definition" in variable.roles:
+            return None  # A function may read any name of the file, and those below the import do not exist yet.
         importer = next((line for line in lines if name in dict(bindings(line.node))), None)
         if importer is not None and _is_standard(importer):
             bring |= {importer} & set(passed)
@@ -159,32 +180,6 @@ def _imports_only_standard(statement: cst.CSTNode) -> bool:
 
 def _is_standard(line: Site) -> bool:
     return all(target.partition(".")[0] in sys.stdlib_module_names for _, target in bindings(line.node))
-
-
-def _is_inert(trace: Trace, line: Site, variable: str) -> bool:
-    """Whether a line is known neither to touch the GPU nor to read the variable."""
-    if imported := list(bindings(line.node)):
-        is_own = len(imported) == 1 or type(small_statements(line.node)[0]) is cst.ImportFrom
-        is_library = all(trace.known.is_inert(target) for _, target in imported)
-        return is_library or (is_own and all(map(trace.is_inert_import, small_statements(line.node))))
-    if type(function := functions.parsed(line).node) is cst.FunctionDef:
-        header = (node for part in children(function) if part is not function.body for node in descendants(part))
-        return not any(isinstance(node, cst.Decorator | cst.Call) for node in header)
-    is_magic = line.text != line.source.python[line.start : line.end]
-    if not small_statements(line.node) or is_magic:
-        return False
-    return all(_is_inert_part(trace, part, variable) for part in expressions.parts(line))
-
-
-def _is_inert_part(trace: Trace, part: Site, variable: str) -> bool:
-    node = part.node
-    if type(node) is cst.Call:
-        function = part.at(node.func)
-        is_listed = last_name(node.func) in trace.known.words["inert-calls"]
-        is_copy = last_name(node.func) in ("copy", "items", "values", "keys")
-        return is_listed or (not is_copy and any(map(_is_environment, expressions.chain_links(function))))
-    text = node.value if isinstance(node, cst.Name | cst.FormattedStringText) else string_value(node)
-    return variable not in (text or "")
 
 
 def _top_of_cell(source: Source, offset: int) -> int:

@@ -14,7 +14,7 @@ from devlint.syntax import scopes
 from devlint.syntax.expressions import argument, called_name, without_conversion
 from devlint.syntax.nodes import dotted_name, last_name, string_value
 from devlint.syntax.sites import Site
-from devlint.tracer.facts import DeviceUse, ProcessGroup
+from devlint.tracer.facts import DeviceUse
 
 
 def is_concatenated(index: Site) -> bool:
@@ -138,19 +138,6 @@ def look_up_in_mask(index: Site, variable: str) -> Edits:
     mask = f"{environ.text}[{layout.quoted(variable, index)}].split({layout.quoted(',', index)})"
     replaced = set_expression(index, f"{mask}.index(str({layout.on_one_line(without_conversion(index))}))")
     return replaced and [*environ.imports, *replaced]
-
-
-def read_rank(site: Site, variable: str) -> Spelling | None:
-    environ = spell(site, "os.environ")
-    return environ and Spelling(f"int({environ.text}.get({layout.quoted(variable, site)}, 0))", environ.imports)
-
-
-def group_rank(group: ProcessGroup, wanted_at: Site) -> Spelling | None:
-    """An expression for the local rank: the group's `rank=` on a single node, and else a read of LOCAL_RANK."""
-    rank = group.rank_at
-    if not group.is_single_node or rank is None:
-        return read_rank(wanted_at, "LOCAL_RANK")
-    return Spelling(dotted_name(rank.node), []) if dotted_name(rank.node) and rank.scope == wanted_at.scope else None
 
 
 def set_rank(use: DeviceUse, rank: Spelling | None) -> Edits:

@@ -11,7 +11,7 @@ from devlint.knowledge import Knowledge
 from devlint.syntax import expressions, functions, scopes
 from devlint.syntax.nodes import descendants, dotted_name, last_name, string_value, variables
 from devlint.syntax.sites import Site
-from devlint.tracer.facts import DeviceMix, DeviceUse
+from devlint.tracer.facts import DeviceUse
 
 _SHAPE_MEMBERS = ("shape", "size", "dtype")
 
@@ -84,36 +84,34 @@ def _may_be_cpu_device(node: cst.CSTNode) -> bool:
     return string_value(node) == "cpu"
 
 
-def follow_input(made: Site, mix: DeviceMix, known: Knowledge) -> tuple[Edits, bool]:
-    """Makes a CPU tensor on the device of another. The flag tells whether that other is certainly a tensor."""
-    leader, is_certain = _leader(made, mix.partner_at)
-    if leader is None or type(made.node) is not cst.Call:
-        return None, False
-    is_certain &= not mix.partner_may_be_number
+def follow(made: Site, leader: str, known: Knowledge) -> Edits:
+    """Makes a CPU tensor on the device of another."""
+    if type(made.node) is not cst.Call:
+        return None
     if last_name(made.node.func) in known.words["cpu-factories"]:
-        return edits.append(made, f".to({leader}.device)"), is_certain
-    return calls.add_argument(made, f"device={leader}.device"), is_certain
+        return edits.append(made, f".to({leader}.device)")
+    return calls.add_argument(made, f"device={leader}.device")
 
 
-def _leader(made: Site, partner: Site) -> tuple[str | None, bool]:
-    """An expression whose `.device` can be read where the CPU tensor is made, and whether it is certainly a tensor."""
+def leader_of(made: Site, partner: Site) -> str | None:
+    """An expression for the partner's device that can be read where the CPU tensor is made, or a likely stand-in."""
     function = made.scope
     if type(function.node) is not cst.FunctionDef:
-        return None, False
+        return None
     required, is_same_statement = functions.required_parameters(function), made.statement == partner.statement
-    if _is_plain(partner) and partner.scope == function:
-        if is_same_statement and not made.is_within(cst.BaseComp):
-            return layout.on_one_line(partner), True
-        name = dotted_name(partner.node)
+    if partner.scope == function:
+        if _is_plain(partner) and is_same_statement and not made.is_within(cst.BaseComp):
+            return layout.on_one_line(partner)
+        name = expressions.receiver_name(partner)
         if name in required and not scopes.is_rebound_between(partner, name, made.statement.start, partner.start):
-            return name, True
+            return name
     measured = {name.value for name in variables(made.node) if expressions.member_read(made.at(name)) in _SHAPE_MEMBERS}
     leader = next((name for name in required if name in measured), None) or _forward_input(made)
     if leader := leader or (_matrix_factor(partner) if is_same_statement else None):
-        return leader, True
+        return leader
     first = _first_input(function)
     is_container = first is not None and any(map(expressions.subscripted, scopes.lookup(made, first).reads))
-    return None if is_container else first, False
+    return None if is_container else first
 
 
 def _is_plain(partner: Site) -> bool:

@@ -23,7 +23,8 @@ Target = Unit | str
 Imported = Path | str
 """A module of the project, or the name of one outside it."""
 # With these a module can load or read what its imports do not show.
-_HIDDEN_ACCESS = {"environ", "getenv", "import_module", "__import__", "backward"}
+_HIDDEN_IMPORTS = {"import_module", "__import__"}
+_HIDDEN_ACCESS = {"environ", "getenv", "backward", *_HIDDEN_IMPORTS}
 
 
 class Links(NamedTuple):
@@ -150,7 +151,35 @@ class Index:
                 return False
         return True
 
+    def runs_unknown_code(self, statement: Import, importer: Path) -> bool:
+        """Whether an import leads to a library that may use the GPU, or to modules that cannot be told."""
+
+        def is_unknown(module: Imported) -> bool:
+            if isinstance(module, str):
+                return not self.relevance.known.is_inert(module)
+            summary = self.summary(module)
+            return summary.is_opaque or not summary.names.isdisjoint(_HIDDEN_IMPORTS)
+
+        return self.files.remembered(
+            ("unknown code", statement, importer),
+            lambda: any(map(is_unknown, self._with_imports(self.imported(statement, importer)))),
+        )
+
     # References
+
+    def is_plain_decorator(self, module: Path, dotted: str) -> bool:
+        """A name that leads nowhere is a built-in, or a property's `setter`."""
+
+        def work_out() -> bool:
+            targets = self._look_up(module, tuple(dotted.split(".")), set())
+            return all(isinstance(target, str) and self.relevance.known.is_inert(target) for target in targets)
+
+        return self.files.remembered(("decorator", module, dotted), work_out)
+
+    def refers_to(self, user: Path, module: Path, variable: str) -> bool:
+        """Whether the code of one file names a global of another."""
+        units = set(self.summary(module).definitions.get(variable, ()))
+        return any(not units.isdisjoint(self._links(unit).units) for unit in self.summary(user).units)
 
     def _links(self, unit: Unit) -> Links:
         def work_out() -> Links:
@@ -265,10 +294,10 @@ class Index:
 
     # Files
 
-    def may_hold_findings(self, path: Path) -> bool:
-        return self.files.remembered(("holds", path), lambda: self._may_hold_findings(path))
+    def has_device_code(self, path: Path) -> bool:
+        return self.files.remembered(("holds", path), lambda: self._has_device_code(path))
 
-    def _may_hold_findings(self, path: Path) -> bool:
+    def _has_device_code(self, path: Path) -> bool:
         source, summary = self.source(path), self.summary(path)
         if source.shell_blocks or source.env_magics:
             return True
@@ -276,8 +305,8 @@ class Index:
         return is_unclear or any(map(self.touches_devices, summary.units))
 
     def is_worth_tracing(self, entry: Path) -> bool:
-        """`from helpers import pick; pick(3)` can hold no finding, but may cause one."""
-        return self.may_hold_findings(entry) or self.reaches_devices(self.summary(entry).units)
+        """`from helpers import pick; pick(3)` has no device code, but may be a faulty call."""
+        return self.has_device_code(entry) or self.reaches_devices(self.summary(entry).units)
 
     def files_reached(self, entry: Path) -> set[Path]:
         """Those whose findings the entry point can add to, or clear."""

@@ -42,13 +42,13 @@ class Importers:
             return []
         if module not in self._direct:
             is_package = module.name == PACKAGE_FILE
-            candidates = set(self._files_naming(module.parent.name if is_package else module.stem))
+            candidates = set(self.files_naming(module.parent.name if is_package else module.stem))
             if is_package:  # `from . import x` spells no name.
                 candidates.update(path for path in self._contents if module.parent in path.parents)
             self._direct[module] = [path for path in candidates if self._may_import(path, module)]
         return self._direct[module]
 
-    def _files_naming(self, word: str) -> list[Path]:
+    def files_naming(self, word: str) -> list[Path]:
         if word not in self._naming:
             # A name that is not ASCII has other bytes in other encodings.
             wanted = word.encode() if word.isascii() else b""

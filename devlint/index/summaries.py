@@ -80,6 +80,8 @@ class Summary:
         """For each global variable, the units that may give it a value or change that value."""
         self.bindings: dict[str, list[tuple[ModuleName, Chain]]] = {}
         """For each name that an import binds in any scope, the module and the attributes that lead to its value."""
+        self.rebound_globals: list[str] = []
+        """The names that some function declares `global`."""
         self.star_imports: list[ModuleName] = []
         self.names: set[str] = set()
         self.strings: set[str] = set()
@@ -269,6 +271,7 @@ class _Builder:
             if isinstance(node.value, ast.Call):
                 unit.changed.update(map(_root_of, (node.value.func, *node.value.args)))
         elif isinstance(node, ast.Global):
+            self.summary.rebound_globals += node.names
             for name in node.names:
                 self.summary.definitions.setdefault(name, []).append(unit)
                 unit.changed.add(name)

@@ -32,27 +32,27 @@ import torch
 device = torch.device("cuda:0")
 ```
 
-The fix uses the ID's position in the mask and keeps its other uses. It is safe where that mask is certainly in force.
-There is none if the write is late, for then the index is what really picks the card.
+The fix uses the ID's position in the mask and keeps its other uses. It is safe where that mask is certainly in force,
+with no unknown code before the write, and the index is its only entry or goes through all of them. There is none if the
+write is late, for then the index is what really picks the card.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
-from devlint.findings import Fix
 from devlint.fixes import indices
-from devlint.fixes.edits import Edits, fix
+from devlint.fixes.edits import Edits
+from devlint.fixes.proposal import Proposal, propose
+from devlint.fixes.safety import renumbering, values
 from devlint.knowledge import guesses
-from devlint.rules.common import uses, writes
+from devlint.rules.common import callers, uses, writes
 from devlint.rules.rule import Report, rule
-from devlint.syntax import expressions, scopes
-from devlint.syntax.nodes import dotted_name
-from devlint.syntax.sites import Place, Site
+from devlint.syntax.sites import Site
 from devlint.tracer.facts import DeviceUse, EnvRead, EnvWrite
-from devlint.tracer.logic import solver
-from devlint.tracer.logic.values import Const, Space, Symbol, integer_of, string_of
-from devlint.tracer.trace import Trace, coincide, precedes
+from devlint.tracer.logic.values import Const, Space, Symbol, string_of
+from devlint.tracer.trace import Trace, coincide
 
 
 @rule("error", exposed_on=("scheduled",))
@@ -62,16 +62,18 @@ def check(trace: Trace) -> Iterator[Report]:
         if write is not None:
             evidence.insert(1, (write.site, f"it is written to {write.name} here"))
         late = writes.missed_deadline(trace, write) if write else None
-        yield Report(
+        assert use.index is not None
+        report = Report(
             use,
             "A physical GPU ID is used as an index. The mask renumbers the visible GPUs from 0, so with a mask such as "
             '"2" this fails with "invalid device ordinal"' + (", as soon as the mask is set in time" if late else ""),
             "Use the ID's position in the mask: 0 for the first, 1 for the second.",
             "used as an index here",
             evidence,
-            None if late else _renumbering(trace, use, index, write),
-            cause=index.site if isinstance(index, Const) else None,
+            None if late else partial(_renumbering, trace, use, index, write),
+            cause=index.site if isinstance(index, Const) else use.index.site,
         )
+        yield callers.at_faulty_call(trace, use, report)
 
 
 def _physical_indices(trace: Trace) -> Iterator[tuple[DeviceUse, Const | Symbol, EnvWrite | None]]:
@@ -123,20 +125,22 @@ def _checks_for_mask(trace: Trace, use: DeviceUse, index: Symbol) -> bool:
     return not is_from_mask and any(read.when.function is use.when.function for read in reads)
 
 
-def _renumbering(trace: Trace, use: DeviceUse, index: Const | Symbol, write: EnvWrite | None) -> Fix | None:
-    assert use.index is not None
+def _renumbering(trace: Trace, use: DeviceUse, index: Const | Symbol, write: EnvWrite | None) -> Proposal | None:
     if write is not None and _is_cut_from_device(write) and use.kind != "gpu":
         return None  # The same value also stands for the CPU.
-    others = (other for other in uses.other_indices(trace, use) if isinstance(other, Symbol))
+    site, place, rivals = callers.index_source(trace, use)
+    others = (other for other in rivals if isinstance(other, Symbol))
     if isinstance(index, Symbol) and use.api.model != "wrapper" and not all(map(index.shares_ids_with, others)):
         return None  # The same expression is right for some other caller or branch.
-    changes = _position(use, use.index.site, index, write)
+    is_of_list = isinstance(index, Symbol) and (use.is_whole_list or index.is_entry)
+    changes = None if is_of_list and values.is_list_changed(trace, site) else _position(use, site, index, write)
     if changes is not None:
-        return fix("Use its position in the mask", changes, is_safe=_is_always_masked(trace, use, index, write))
+        proof = renumbering.position_proof(trace, use, write, rivals) if place == use.site else None
+        return propose("Use its position in the mask", changes, proof, replaces_value=True, concerns=[place])
     origin = index.origin if isinstance(index, Symbol) else None
     variable = write.name if write else origin.name if origin and origin.kind == "mask" else None
-    looked_up = indices.look_up_in_mask(use.index.site, variable) if variable and not use.is_whole_list else None
-    return fix("Look its position up in the mask", looked_up, is_safe=False)
+    looked_up = indices.look_up_in_mask(site, variable) if variable and not use.is_whole_list else None
+    return propose("Look its position up in the mask", looked_up, replaces_value=True, concerns=[place])
 
 
 def _position(use: DeviceUse, site: Site, index: Const | Symbol, write: EnvWrite | None) -> Edits:
@@ -162,35 +166,3 @@ def _position(use: DeviceUse, site: Site, index: Const | Symbol, write: EnvWrite
     if index.picks:
         return indices.set_number(site, index.picks[0]) if index.picks[0] >= 0 else None
     return indices.use_subscript(site) or indices.use_loop_position(site)
-
-
-def _is_always_masked(trace: Trace, use: DeviceUse, index: Const | Symbol, write: EnvWrite | None) -> bool:
-    """Whether every run that gets here does so under that mask, with a real ID, whoever the caller is."""
-    assert use.index is not None
-    site = use.index.site
-    if use.api.negative != "rejected" and isinstance(index, Symbol) and index.space is not Space.PHYSICAL:
-        if solver.possible_with(use.when.path.conditions, index.subject, -1) and use.api.role != "selects":
-            return False
-        if integer_of(index.subject.default) == -1:
-            return False
-    if write is None:
-        origin = index.origin if isinstance(index, Symbol) else None
-        if (
-            origin is None
-            or origin.name.startswith("GPUtil")
-            or string_of(origin.fallback or Const("")) not in ("", "0", None)
-        ):
-            return False
-        source: Place = origin.site
-    elif (
-        write.only_if_unset
-        or not precedes(write, use)
-        or not solver.implies(use.when.path.conditions, write.when.path.conditions)
-        or any(other.site != write.site for other in writes.mask_writes(trace))
-    ):
-        return False
-    else:
-        source = write.site
-    name = dotted_name(expressions.without_conversion(site).node)
-    is_parameter = bool(name) and scopes.lookup(site, name).is_parameter  # Another caller may pass a real index.
-    return not is_parameter or (isinstance(source, Site) and source.scope == site.scope)

@@ -27,7 +27,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from devlint.knowledge import guesses
-from devlint.rules.common import uses, writes
+from devlint.rules.common import callers, uses, writes
 from devlint.rules.rule import Report, rule
 from devlint.tracer.logic import solver
 from devlint.tracer.trace import Trace
@@ -45,7 +45,7 @@ def check(trace: Trace) -> Iterator[Report]:
             and solver.holds_whatever_switches([trace.has_gpu], use.when.path.conditions, guesses.GPU_COUNT)
             and once(uses.occasion(use, index.site))
         ):
-            yield Report(
+            report = Report(
                 use,
                 f'GPU index {number} is hard-coded. This fails with "invalid device ordinal" where fewer GPUs are '
                 "visible",
@@ -55,3 +55,4 @@ def check(trace: Trace) -> Iterator[Report]:
                 uses.index_evidence(use),
                 cause=index.site,
             )
+            yield callers.at_faulty_call(trace, use, report)

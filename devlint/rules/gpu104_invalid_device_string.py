@@ -20,61 +20,59 @@ import torch
 device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 ```
 
-There is a fix where one repair is evident. It is safe unless other code may rely on the old spelling.
+There is a fix where one repair is evident. It is safe if the string goes nowhere but to calls that reject it.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
-from devlint.findings import Fix
 from devlint.fixes import edits, layout, spelling
-from devlint.fixes.edits import fix
+from devlint.fixes.proposal import Proposal, propose
+from devlint.fixes.safety import values
 from devlint.knowledge import UNKNOWN_PART
-from devlint.rules.common import uses
+from devlint.rules.common import callers, uses
 from devlint.rules.rule import Report, rule
-from devlint.syntax import contents, expressions, scopes
-from devlint.syntax.memo import once_per_site
+from devlint.syntax import contents
 from devlint.syntax.nodes import string_value
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import DeviceUse
-from devlint.tracer.logic.values import Const, Operand, Symbol, Text, Value, integer_of
+from devlint.tracer.logic.values import Const, Operand, Symbol, Text, integer_of
 from devlint.tracer.trace import Trace
 
 
 @rule("error", needs_callers=True, gives_way_to=("GPU101", "GPU301"))
 def check(trace: Trace) -> Iterator[Report]:
-    once = uses.Once()
     for use in trace.of(DeviceUse, lambda use: use.is_rejected_number and not use.when.is_protected):
-        if use.spelling is not None and once(uses.occasion(use)):
-            yield _number_report(use, use.spelling)
+        if use.spelling is not None:
+            yield callers.at_faulty_call(trace, use, _number_report(use, use.spelling))
     for use in trace.of(DeviceUse, lambda use: use.rejected_text is not None):
         text = use.rejected_text
         if text is None or use.spelling is None or use.when.is_protected:
             continue
         value = use.spelling.value
         literal = value.site if isinstance(value, Const | Text) else None
-        if (text == "" and use.default_of is not None) or not once(uses.occasion(use, literal)):
+        if text == "" and use.default_of is not None:
             continue
         is_digits = text == UNKNOWN_PART or text.isdigit()
         shown = "A string of digits" if text == UNKNOWN_PART else '"' + text.replace(UNKNOWN_PART, "...") + '"'
         here = " that this call takes" if trace.known.grammars["torch"].accepts(text) else ""
-        yield Report(
+        report = Report(
             use,
             f"{shown} is not a device{here}. This raises an error on every machine"
             + (" when the default is used" if use.default_of else ""),
             "Convert it with int()." if is_digits else 'Write "cuda", "cuda:N" with one index, or "cpu".',
             "rejected here",
             [uses.origin_of(value) if isinstance(value, Const | Symbol) else (literal, "the string is built here")],
-            _conversion(use, value) if is_digits else _respelling(trace, use, literal, text),
+            partial(_conversion, trace, use) if is_digits else partial(_respelling, trace, use, literal, text),
             cause=literal,
         )
+        yield callers.at_faulty_call(trace, use, report)
 
 
 def _number_report(use: DeviceUse, given: Operand) -> Report:
-    value, site = given
-    is_index = type(value) is Const and value.site == site and str(value.value).isdecimal()
-    named = edits.replace(site, layout.quoted(f"cuda:{integer_of(value)}", site)) if is_index else None
+    value = given.value
     return Report(
         use,
         "This call takes no number for a device. It raises an error on every machine"
@@ -82,44 +80,44 @@ def _number_report(use: DeviceUse, given: Operand) -> Report:
         'Pass a string such as "cuda:0", or a device object.',
         "rejected here",
         [uses.origin_of(value)] if isinstance(value, Const | Symbol) else [],
-        fix("Name the device", named, is_safe=False),
+        partial(_naming, given),
     )
 
 
-def _conversion(use: DeviceUse, value: Value) -> Fix | None:
+def _naming(given: Operand) -> Proposal | None:
+    value, site = given
+    is_index = type(value) is Const and value.site == site and str(value.value).isdecimal()
+    named = edits.replace(site, layout.quoted(f"cuda:{integer_of(value)}", site)) if is_index else None
+    return propose("Name the device", named)
+
+
+def _conversion(trace: Trace, use: DeviceUse) -> Proposal | None:
     if use.argument is None or use.spelling is None or use.is_whole_list:
         return None
     site = use.spelling.site
     if (digits := string_value(site.node) or "").isdecimal():
-        return fix("Pass a number", edits.replace(site, str(int(digits))), is_safe=True)
-    # An option or a parameter could also be given "cuda:0", which works today.
-    is_always_digits = isinstance(value, Symbol) and (value.space is not None or uses.is_local_rank(value))
-    return fix("Convert it with int()", edits.surround(site, "int(", ")"), is_safe=is_always_digits)
+        proof = values.literal_proof(trace, site, _is_rejected)
+        return propose("Pass a number", edits.replace(site, str(int(digits))), proof)
+    if any(type(other) is DeviceUse and _is_name(other) and trace.can_happen(other) for other in trace.at(use.site)):
+        return None  # `int()` fails on the "cpu" that some other caller or branch gives.
+    changes, proof = edits.surround(site, "int(", ")"), values.digits_proof(trace, use)
+    return propose("Convert it with int()", changes, proof, replaces_value=True, concerns=[use.site])
 
 
-def _respelling(trace: Trace, use: DeviceUse, literal: Site | None, text: str) -> Fix | None:
+def _is_rejected(use: DeviceUse) -> bool:
+    return use.rejected_text is not None
+
+
+def _is_name(use: DeviceUse) -> bool:
+    return use.is_from_device_object or (use.spelling is not None and not _is_rejected(use))
+
+
+def _respelling(trace: Trace, use: DeviceUse, literal: Site | None, text: str) -> Proposal | None:
     if literal is None:
         return None
-    changes = spelling.respell_device(literal, text, trace.known.grammars[use.api.grammar])
-    if use.site.node in literal.ancestors():
-        return fix("Correct the spelling", changes, is_safe=True)
-    if contents.string_openings(literal)[text.partition(UNKNOWN_PART)[0]] > 1:
+    is_inline = use.site.node in literal.ancestors()
+    if not is_inline and contents.string_openings(literal)[text.partition(UNKNOWN_PART)[0]] > 1:
         return None  # Other code compares with this spelling, or offers it as a choice.
-    holders = [*expressions.assignment_targets(literal), *contents.parameters_given(literal)]
-    holders += [use.argument] if use.argument else []
-    first_reads = [read for holder in holders for read in scopes.reads_of(holder)[:1]]
-    return fix("Correct the spelling", changes, is_safe=not any(map(_ends_up_in_text, first_reads)))
-
-
-@once_per_site
-def _ends_up_in_text(variable: Site) -> bool:
-    """As in `f"runs/{device}"`, where a new spelling would change a path. Functions of the same file are followed."""
-    pending, seen = [variable], {variable}
-    while pending:
-        for read in scopes.reads_of(pending.pop()):
-            if expressions.is_put_in_text(read):
-                return True
-            parameters = set(contents.parameters_given(read)) - seen
-            seen |= parameters
-            pending += parameters
-    return False
+    changes = spelling.respell_device(literal, text, trace.known.grammars[use.api.grammar])
+    proof = values.literal_proof(trace, literal, _is_rejected)
+    return propose("Correct the spelling", changes, proof, concerns=[] if is_inline else [literal])

@@ -18,19 +18,21 @@ import torch
 device = "cuda" if torch.cuda.is_available() else "cpu"
 ```
 
-The fix adds the call. It is unsafe if a write to the mask or a fork follows, since the call touches the driver.
+The fix adds the call. It is safe if the branch goes straight on to use the GPU, so that it cannot work without one
+today, and the call starts the driver no earlier than anything else does.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from devlint.fixes import edits, layout
-from devlint.fixes.edits import fix
-from devlint.rules.common import writes
+from devlint.fixes.proposal import Proposal, propose
+from devlint.fixes.safety import order
 from devlint.rules.rule import Report, rule
 from devlint.syntax import expressions, scopes
-from devlint.tracer.facts import Fork, UncalledTest
+from devlint.tracer.facts import UncalledTest
 from devlint.tracer.trace import Trace
 
 
@@ -40,8 +42,6 @@ def check(trace: Trace) -> Iterator[Report]:
         is_function = scopes.qualified_name(test.tested_at).rpartition(".")[2] == test.api.name.rpartition(".")[2]
         if not is_function and any(map(expressions.is_called, scopes.reads_of(test.tested_at))):
             continue  # A variable that holds the function, and is called as well.
-        later = [*writes.mask_writes(trace), *trace.of(Fork)]
-        is_safe = not any(fact.when.order > test.when.order for fact in later)
         yield Report(
             test,
             f"`{layout.on_one_line(test.site)}` is tested without being called, so it is true even on a machine "
@@ -49,5 +49,9 @@ def check(trace: Trace) -> Iterator[Report]:
             "Call it.",
             "always true",
             [(test.tested_at, "it is tested here")],
-            fix("Add the call", edits.append(test.site, "()"), is_safe=is_safe),
+            partial(_calling, trace, test),
         )
+
+
+def _calling(trace: Trace, test: UncalledTest) -> Proposal | None:
+    return propose("Add the call", edits.append(test.site, "()"), order.calling_test_proof(trace, test))

@@ -25,17 +25,21 @@ import torch
 ```
 
 The fix hoists the write, when its value can be had above the import. It is safe if it passes only statements and
-imports that are known to touch neither the GPU nor the variable. Where flake8 would report E402, it adds the `noqa`.
+imports that are known to touch neither the GPU, the variable nor what its value is made from.
+Where flake8 would report E402, it adds the `noqa`.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
-from devlint.fixes.edits import fix
 from devlint.fixes.hoist import hoist
+from devlint.fixes.proposal import Proposal, propose
+from devlint.fixes.safety import order
 from devlint.rules.common import writes
 from devlint.rules.rule import Report, rule
+from devlint.syntax.sites import Site
 from devlint.tracer.facts import EnvWrite
 from devlint.tracer.trace import Trace
 
@@ -49,10 +53,7 @@ def check(trace: Trace) -> Iterator[Report]:
             continue
         if not writes.is_for_this_process(trace, write) or writes.repeats_earlier_write(trace, write):
             continue
-        framework, moved = (
-            imported.name.removeprefix("import "),
-            hoist(trace, write.site, write.name, imported.site),
-        )
+        framework = imported.name.removeprefix("import ")
         yield Report(
             write,
             f"{write.name} is set after {framework} is imported. That works only while nothing has touched the GPU; "
@@ -65,5 +66,10 @@ def check(trace: Trace) -> Iterator[Report]:
                     f"{framework} is imported here" + (f", through {imported.through}" if imported.through else ""),
                 )
             ],
-            moved and fix("Move it above the import", moved.edits, is_safe=moved.is_safe),
+            partial(_hoisting, trace, write, imported.site),
         )
+
+
+def _hoisting(trace: Trace, write: EnvWrite, above: Site) -> Proposal | None:
+    moved = hoist(trace, write.site, write.name, above)
+    return moved and propose("Move it above the import", moved.edits, order.hoist_proof(trace, moved, write.name))

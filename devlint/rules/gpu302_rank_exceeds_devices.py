@@ -27,15 +27,16 @@ if local_rank >= torch.cuda.device_count():
 torch.cuda.set_device(local_rank)
 ```
 
-The safe fix adds that check. It never adds `% device_count()`, which would put two ranks on one GPU.
+The fix adds that check. It is safe unless the program catches the failure, or some caller gives another type. It never
+adds `% device_count()`, which would put two ranks on one GPU.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from devlint.fixes import guards
-from devlint.fixes.edits import fix
 from devlint.knowledge import guesses
 from devlint.rules.common import uses
 from devlint.rules.rule import Report, rule
@@ -73,10 +74,6 @@ def check(trace: Trace) -> Iterator[Report]:
                 "Compare it with the number of GPUs first, and raise a clear error.",
                 "selected here",
                 uses.index_evidence(use),
-                fix(
-                    "Check the count first",
-                    guards.guard_selection(use, trace.known, uses.form_of_index(trace, use)),
-                    is_safe=True,
-                ),
+                partial(guards.propose_guard, trace, use, "Check the count first"),
                 cause=index.subject,
             )

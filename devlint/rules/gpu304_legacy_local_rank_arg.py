@@ -38,7 +38,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from devlint.fixes import options
-from devlint.fixes.edits import fix
+from devlint.fixes.proposal import Proposal, propose
 from devlint.rules.rule import Report, rule
 from devlint.tracer.facts import DeviceUse, Option, ProcessGroup
 from devlint.tracer.logic.values import Symbol
@@ -66,8 +66,12 @@ def check(trace: Trace) -> Iterator[Report]:
             "Take the default from LOCAL_RANK, and accept both --local_rank and --local-rank.",
             "LOCAL_RANK is never read",
             [(use.site if use else None, "it picks the GPU here")],
-            fix("Default to LOCAL_RANK", options.default_from_variable(option, "LOCAL_RANK", declared), is_safe=False),
+            partial(_defaulting, option, declared),
         )
+
+
+def _defaulting(option: Option, declared: set[str]) -> Proposal | None:
+    return propose("Default to LOCAL_RANK", options.default_from_variable(option, "LOCAL_RANK", declared))
 
 
 def _carries(use: DeviceUse, flag: Symbol) -> bool:

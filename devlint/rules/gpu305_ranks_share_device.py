@@ -37,7 +37,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from devlint.fixes import guards, indices
+from devlint.fixes import guards, indices, ranks
 from devlint.fixes.edits import Edits, fix
 from devlint.knowledge import guesses
 from devlint.rules.common import uses, writes
@@ -90,7 +90,7 @@ def check(trace: Trace) -> Iterator[Report]:
 def _own_gpu(group: ProcessGroup, use: DeviceUse) -> Edits:
     if use.index is None:
         return guards.select_after(group)
-    return indices.set_rank(use, indices.group_rank(group, use.index.site))
+    return indices.set_rank(use, ranks.group_rank(group, use.index.site))
 
 
 def _is_overridden(trace: Trace, selection: DeviceUse) -> bool:

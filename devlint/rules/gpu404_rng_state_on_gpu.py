@@ -27,9 +27,11 @@ The safe fix moves the state back.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from devlint.fixes import edits
-from devlint.fixes.edits import fix
+from devlint.fixes.proposal import Proposal, propose
+from devlint.fixes.safety import values
 from devlint.rules.rule import Report, rule
 from devlint.tracer.facts import GpuRngRestore
 from devlint.tracer.trace import Trace
@@ -38,12 +40,6 @@ from devlint.tracer.trace import Trace
 @rule("error")
 def check(trace: Trace) -> Iterator[Report]:
     for restore in trace.of(GpuRngRestore):
-        state = restore.state_at
-        changes = (
-            edits.surround(state, "[state.cpu() for state in ", "]")
-            if restore.is_list
-            else edits.append(state, ".cpu()")
-        )
         yield Report(
             restore,
             'This state was mapped to a GPU, so on a machine with one this fails with "RNG state must be a '
@@ -51,5 +47,13 @@ def check(trace: Trace) -> Iterator[Report]:
             'Move it back with .cpu(), or load with map_location="cpu".',
             "needs a CPU tensor",
             [(restore.loaded_at, "it is mapped to a GPU here")],
-            fix("Move it to the CPU", changes, is_safe=True),
+            partial(_moving_back, restore),
         )
+
+
+def _moving_back(restore: GpuRngRestore) -> Proposal | None:
+    state = restore.state_at
+    changes = (
+        edits.surround(state, "[state.cpu() for state in ", "]") if restore.is_list else edits.append(state, ".cpu()")
+    )
+    return propose("Move it to the CPU", changes, values.conversion_proof())

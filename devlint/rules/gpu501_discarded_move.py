@@ -26,9 +26,10 @@ The fix assigns the result. It is unsafe, since later code may rely on the tenso
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from devlint.fixes import calls
-from devlint.fixes.edits import fix
+from devlint.fixes.proposal import Proposal, propose
 from devlint.knowledge import Knowledge
 from devlint.rules.common import tensors
 from devlint.rules.rule import Report, rule
@@ -49,10 +50,12 @@ def check(trace: Trace) -> Iterator[Report]:
                 "Assign the result.",
                 "has no effect",
                 [(move.tensor.made_without_device, "the tensor is made here")],
-                None
-                if move.tensor.is_registered
-                else fix("Assign the result", calls.assign_result(move.site), is_safe=False),
+                None if move.tensor.is_registered else partial(_assigning, move.site),
             )
+
+
+def _assigning(move: Site) -> Proposal | None:
+    return propose("Assign the result", calls.assign_result(move))
 
 
 def _may_be_meant(move: DiscardedMove, known: Knowledge) -> bool:

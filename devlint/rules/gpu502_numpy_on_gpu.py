@@ -21,20 +21,21 @@ device = "cuda" if torch.cuda.is_available() else "cpu"
 scores = torch.ones(3, device=device).cpu().numpy()
 ```
 
-The safe fix adds `.cpu()`, which returns a CPU tensor unchanged. It is unsafe in a module that
-never names torch, which may be given tensors of other frameworks.
+The safe fix adds `.cpu()`, which returns a CPU tensor unchanged. It is unsafe in a module that never names torch, or
+names another framework too, since it may be given that one's tensors.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from devlint.fixes import calls
-from devlint.fixes.edits import fix
+from devlint.fixes.proposal import Proposal, propose
+from devlint.fixes.safety import values
 from devlint.knowledge import guesses
 from devlint.rules.common import tensors
 from devlint.rules.rule import Report, rule
-from devlint.syntax import scopes
 from devlint.tracer.facts import NumpyConversion
 from devlint.tracer.logic import solver
 from devlint.tracer.trace import Trace
@@ -56,9 +57,9 @@ def check(trace: Trace) -> Iterator[Report]:
                 "Call .cpu() first.",
                 "needs a CPU tensor",
                 [(move.site, "it is put on the device here")],
-                fix(
-                    "Add .cpu()",
-                    calls.insert_method(conversion.site, "cpu()"),
-                    is_safe="torch" in scopes.packages_named(conversion.site),
-                ),
+                partial(_copying, trace, conversion),
             )
+
+
+def _copying(trace: Trace, conversion: NumpyConversion) -> Proposal | None:
+    return propose("Add .cpu()", calls.insert_method(conversion.site, "cpu()"), values.numpy_proof(trace, conversion))

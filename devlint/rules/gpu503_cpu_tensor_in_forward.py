@@ -25,20 +25,23 @@ class Shift(torch.nn.Module):
         return x + torch.arange(x.shape[-1], device=x.device)
 ```
 
-The fix passes `device=`. It is unsafe for random tensors, since each device has its own stream of numbers, and
-where the other side is an entry of an input, which may be a plain number.
+The fix passes `device=`. It is safe if the other side is shown to be a tensor, and the new one meets nothing else.
+It is unsafe for random tensors, since each device has its own stream of numbers.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from devlint.fixes import placement
-from devlint.fixes.edits import fix
+from devlint.fixes.proposal import Proposal, propose
+from devlint.fixes.safety import values
 from devlint.rules.common import mixes, uses
 from devlint.rules.rule import Report, rule
-from devlint.syntax import contents, functions
+from devlint.syntax import functions
 from devlint.syntax.sites import Site
+from devlint.tracer.facts import DeviceMix
 from devlint.tracer.trace import Trace
 
 
@@ -51,8 +54,6 @@ def check(trace: Trace) -> Iterator[Report]:
             continue
         if functions.function_name(made.scope) == "__init__":
             continue  # Kept in some container, which its owner may fill or move later.
-        changes, is_certain = placement.follow_input(made, mix, trace.known)
-        is_safe = is_certain and not mix.cpu_tensor.is_random and not _uses_numpy(made.scope)
         yield Report(
             mix,
             "This tensor is made on the CPU and meets one that follows the network. On a GPU that fails with "
@@ -61,11 +62,12 @@ def check(trace: Trace) -> Iterator[Report]:
             "Make it with the other tensor's `device`.",
             "made on the CPU",
             [(mix.site, "they meet here")],
-            fix("Make it on the same device", changes, is_safe=is_safe),
+            partial(_following, trace, made, mix),
             at=made,
         )
 
 
-def _uses_numpy(function: Site) -> bool:
-    """If so it may hand the tensor to NumPy, which needs it on the CPU. `np` is unbound where `import *` brought it."""
-    return "numpy" in contents.called_names(function) or bool(contents.packages_used(function) & {"numpy", "np"})
+def _following(trace: Trace, made: Site, mix: DeviceMix) -> Proposal | None:
+    leader = placement.leader_of(made, mix.partner_at)
+    changes = placement.follow(made, leader, trace.known) if leader else None
+    return propose("Make it on the same device", changes, values.following_proof(trace, made, leader or "", mix))

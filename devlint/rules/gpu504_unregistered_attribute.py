@@ -39,9 +39,10 @@ The fix registers it. It is unsafe: a buffer follows `.half()`, and registered l
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from devlint.fixes import placement
-from devlint.fixes.edits import fix
+from devlint.fixes.proposal import Proposal, propose
 from devlint.rules.common import mixes
 from devlint.rules.rule import Report, rule
 from devlint.syntax import expressions, scopes
@@ -62,7 +63,7 @@ def check(trace: Trace) -> Iterator[Report]:
                 "Register it as a buffer.",
                 "not a buffer",
                 [(mix.site, "it meets the input here")],
-                fix("Register it as a buffer", placement.register_buffer(assignment), is_safe=False),
+                partial(_as_buffer, assignment),
                 at=assignment,
             )
     for call in trace.of(UnregisteredCall):
@@ -74,9 +75,17 @@ def check(trace: Trace) -> Iterator[Report]:
             "Hold them in a ModuleList or a ModuleDict.",
             "not registered",
             [(call.site, "one of them meets the input here")],
-            fix("Register the layers", placement.register_layers(call.listed_at), is_safe=False),
+            partial(_as_layers, call.listed_at),
             at=call.listed_at,
         )
+
+
+def _as_buffer(assignment: Site) -> Proposal | None:
+    return propose("Register it as a buffer", placement.register_buffer(assignment))
+
+
+def _as_layers(assignment: Site) -> Proposal | None:
+    return propose("Register the layers", placement.register_layers(assignment))
 
 
 def _is_moved_by_hand(assignment: Site) -> bool:

@@ -33,9 +33,10 @@ The fix moves the data instead. It is unsafe, since the parameter starts to trai
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from devlint.fixes import calls
-from devlint.fixes.edits import fix
+from devlint.fixes.proposal import Proposal, propose
 from devlint.rules.rule import Report, rule
 from devlint.tracer.facts import StoredMovedParameter
 from devlint.tracer.trace import Trace
@@ -50,5 +51,9 @@ def check(trace: Trace) -> Iterator[Report]:
             "Move the data inside Parameter(...), or move the whole network.",
             "no longer a parameter",
             [(stored.move_at, "it is moved here")],
-            fix("Move the data instead", calls.move_inside(stored.move_at), is_safe=False),
+            partial(_moving_data, stored),
         )
+
+
+def _moving_data(stored: StoredMovedParameter) -> Proposal | None:
+    return propose("Move the data instead", calls.move_inside(stored.move_at))

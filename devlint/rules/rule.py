@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from devlint.findings import Fix, Severity
 
 if TYPE_CHECKING:
+    from devlint.fixes.proposal import Proposal
     from devlint.syntax.sites import Place
     from devlint.tracer.facts import Fact
     from devlint.tracer.trace import Trace
@@ -28,13 +29,16 @@ class Report:
     help: str
     label: str = ""
     evidence: Sequence[Evidence] = ()
-    fix: Fix | None = None
+    fix: Callable[[], Proposal | None] | Fix | None = None
+    """It is called apart from the rule, so that a fix which cannot be built does not cost the finding."""
     at: Place | None = None
     severity: Severity | None = None
     cause: object = None
     """Of the reports that share one, such as the uses of one constant, only the first place is shown."""
     same_cause: Sequence[Place] = ()
     """The other places, for a rule that groups them itself."""
+    needs_several_nodes: bool = False
+    """The finding is dropped if every process group in the project is on one machine."""
 
     @property
     def place(self) -> Place:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from devlint.syntax import functions, scopes
+from devlint.syntax import functions
 from devlint.syntax.memo import once_per_file, once_per_site
-from devlint.syntax.nodes import descendants, dotted_name, last_name, string_value, variables
+from devlint.syntax.nodes import descendants, dotted_name, last_name, string_value
 from devlint.syntax.sites import Site
 
 
@@ -23,12 +23,6 @@ class Member(NamedTuple):
 def called_names(scope: Site) -> frozenset[str]:
     """The last name of each function and method that it calls."""
     return frozenset(last_name(node.func) for node in descendants(scope.node) if type(node) is cst.Call)
-
-
-@once_per_site
-def packages_used(scope: Site) -> frozenset[str]:
-    """The packages behind the names that it mentions: `numpy` for `np`."""
-    return frozenset(scopes.qualified_name(scope.at(name)).partition(".")[0] for name in variables(scope.node))
 
 
 @once_per_site
@@ -56,20 +50,9 @@ def string_openings(file: Site) -> Counter[str]:
     return Counter(re.split("[{%]", text)[0] for text in texts)
 
 
-def parameters_given(value: Site) -> list[Site]:
-    """The parameter that has this value as its default, or as its argument in a call of one of the file's functions."""
-    if type(value.parent) is cst.Param:
-        return [value.at(value.parent.name)]
-    argument = value.parent
-    call = value.at(argument).parent if type(argument) is cst.Arg else None
-    if type(call) is not cst.Call or type(call.func) is not cst.Name or type(argument) is not cst.Arg:
-        return []
-    position, keyword = list(call.args).index(argument), dotted_name(argument.keyword)
-    given: list[Site] = []
-    for binding in scopes.lookup(value, call.func.value).bindings:
-        if binding.role == "definition" and type(function := binding.site.parent) is cst.FunctionDef:
-            positional = [each.name for each in (*function.params.posonly_params, *function.params.params)]
-            names = [*positional, *(each.name for each in function.params.kwonly_params)]
-            chosen = [name for name in names if name.value == keyword] if keyword else positional[position:][:1]
-            given += map(binding.site.at, chosen)
-    return given
+@once_per_file
+def methods_named(file: Site) -> dict[str, list[Site]]:
+    found: dict[str, list[Site]] = defaultdict(list)
+    for function in filter(functions.is_method, functions.function_trees(file)):
+        found[functions.function_name(function)].append(function)
+    return found

@@ -29,6 +29,13 @@ def argument(call: Site, position: int | None = None, keyword: str = "") -> Site
     return None
 
 
+def arguments(call: Site) -> list[Site]:
+    """The values that a call passes, with the items of a tuple such as `args=(a, b)`."""
+    values = [each.value for each in call.node.args] if type(call.node) is cst.Call else []
+    items = [item.value for value in values if isinstance(value, cst.Tuple | cst.List) for item in value.elements]
+    return [call.at(value) for value in (*values, *items)]
+
+
 def member_read(site: Site) -> str:
     """The `shape` that follows this expression in `x.shape`. Empty if no attribute follows."""
     parent = site.parent
@@ -64,12 +71,35 @@ def chain_links(site: Site) -> Iterator[Site]:
         yield site.at(node)
 
 
+def receiver_name(site: Site) -> str:
+    """The `self.x` of `self.x.float().t()`, or of `self.x` itself. Empty if the chain starts with anything else."""
+    while (owner := receiver(site)) is not None:
+        site = owner
+    return dotted_name(site.node)
+
+
 def without_conversion(site: Site) -> Site:
     """The `x` of `int(x)` or `str(x)`."""
     node = site.node
     while type(node) is cst.Call and dotted_name(node.func) in ("int", "str") and len(node.args) == 1:
         node = node.args[0].value
     return site.at(node)
+
+
+def with_conversions(site: Site) -> Iterator[Site]:
+    """The `x` of `str(int(x))`, and each conversion around it."""
+    yield site
+    while type(site.parent) is cst.Arg and (call := site.at(site.parent).parent) is not None:
+        if without_conversion(site.at(call)) != without_conversion(site):
+            return
+        yield (site := site.at(call))
+
+
+def is_checked_or_printed(site: Site) -> bool:
+    """Whether it is compared, or is part of an assertion, an error or a line of output."""
+    statement = site.statement.node
+    is_printed = type(statement) is cst.Expr and called_name(site.at(statement.value)) == "print"
+    return is_printed or isinstance(statement, cst.Assert | cst.Raise) or any(map(is_compared, with_conversions(site)))
 
 
 def outermost_expression(site: Site) -> Site:

@@ -50,6 +50,11 @@ def required_parameters(scope: Site) -> list[str]:
     return [each.name.value for each in _positional(scope)[bool(self_name(scope)) :] if each.default is None]
 
 
+def parameter(function: Site, position: int) -> Site | None:
+    """The name of a positional parameter. `self` counts."""
+    return next((function.at(each.name) for each in _positional(function)[position:]), None)
+
+
 def self_name(scope: Site) -> str:
     """What a method calls its instance. Empty for anything else."""
     node, parameters = scope.node, _positional(scope)

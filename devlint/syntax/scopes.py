@@ -105,6 +105,49 @@ def is_rebound_between(site: Site, name: str, start: int, end: int) -> bool:
     return any(lookup(site, prefix).bindings_between(start, end) for prefix in prefixes)
 
 
+def unchanged_parameter(site: Site) -> Site | None:
+    """If this is a parameter of its own function that is never assigned: its name in the signature."""
+    variable = lookup(site, site.node.value) if type(site.node) is cst.Name else None
+    is_own = variable is not None and variable.scope == site.scope and variable.roles == {"parameter"}
+    return variable.bindings[0].site if variable and is_own else None
+
+
+def is_same_variable(one: Site, other: Site, name: str) -> bool:
+    """Whether a name means the same at both sites. `self.device` does in any two methods."""
+    head, _, attribute = name.partition(".")
+    is_own = bool(attribute) and functions.self_name(one.scope) == functions.self_name(other.scope) == head
+    is_in_class = is_own and functions.in_module(one.scope).scope == functions.in_module(other.scope).scope
+    return is_in_class or lookup(one, head) is lookup(other, head)
+
+
+def is_available(site: Site, name: str) -> bool:
+    """Whether a name, plain or dotted, has a value whenever this site is reached, as far as the file shows."""
+    variable, head = lookup(site, name), lookup(site, name.partition(".")[0])
+    if not variable.bindings:
+        return "." in name and is_available(site, name.partition(".")[0])
+    if head.scope != site.scope and type(site.scope.node) is not cst.Module:
+        return True  # It belongs to code that runs before this function is called.
+    around = {site.statement.node, *site.ancestors()}
+
+    def is_certain(binding: Mention) -> bool:
+        statement = binding.site.statement
+        block = statement.enclosing(cst.IndentedBlock, cst.SimpleStatementSuite, cst.Module)
+        return binding.role == "parameter" or (block in around and statement.end <= site.statement.start)
+
+    return any(map(is_certain, variable.bindings_between(0, site.start)))
+
+
+def available_names(site: Site) -> list[str]:
+    """The names, plain or dotted, that the site's function mentions and that can be read here. Then the globals."""
+    table = _table(site.at(site.fragment.module))
+    own = (name for (_, name), found in table.mentions.items() if any(each.site.scope == site.scope for each in found))
+    return [
+        name
+        for name in (*sorted(own), *sorted(_table(functions.module_trees(site)[0]).names))
+        if is_available(site, name)
+    ]
+
+
 def is_free(site: Site, name: str) -> bool:
     """Whether a new variable of this name, bound at the site, would leave the meaning of all other code alone."""
     if type(site.scope.node) is cst.Module:

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import starmap
 
 from devlint.index.graph import Index
 from devlint.sources.source import Source
 from devlint.syntax.parsing import ParseFailure
 from devlint.syntax.sites import TextRange
-from devlint.tracer.facts import Unparsed
+from devlint.tracer.facts import Unparsed, UnseenCode
 from devlint.tracer.launches import read_shell_blocks
 from devlint.tracer.libraries import networks
 from devlint.tracer.libraries.objects import Network
@@ -45,14 +46,16 @@ def trace_file(
     failures = [*tree.errors, *(own.error for own in t.defined if own.error and own in t.entered)]
     return Trace(
         source,
-        [*t.facts, *read_shell_blocks(source), *_unparsed(source, failures)],
+        [*t.facts, *starmap(UnseenCode, t.unseen_code), *read_shell_blocks(source), *_unparsed(source, failures)],
         known,
         gpu_count=t.gpu_count,
         libraries=t.libraries,
         mentions=lambda *names, strings=(): index.mentions(source.path, names, strings),
         is_inert_import=t.importer.is_inert,
         # Functions that only call each other have no real caller, and must not clear each other's findings.
-        called=t.completed - t.recursive,
+        completed=t.completed - t.recursive,
+        parameters_given=t.parameters_given,
+        refers_to=lambda module, variable: index.refers_to(source.path, module, variable),
         cuts=t.cuts,
     )
 

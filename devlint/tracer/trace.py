@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
@@ -16,7 +16,7 @@ from devlint.knowledge import Knowledge
 from devlint.sources.source import Source
 from devlint.syntax.parsing import Definition
 from devlint.syntax.sites import Site
-from devlint.tracer.facts import Fact, Milestone, TaggedCall
+from devlint.tracer.facts import DeviceUse, Fact, Milestone, TaggedCall
 from devlint.tracer.logic import solver
 from devlint.tracer.logic.conditions import Condition
 from devlint.tracer.logic.values import Symbol
@@ -36,7 +36,12 @@ class Trace:
     """The packages from outside the project that the file imports, directly or not."""
     mentions: Callable[..., bool] = lambda *names, strings=(): False
     """Whether the file or a module that it imports has one of these names or `strings`, in code that ran or not."""
-    called: Set[Definition] = frozenset()
+    completed: Set[Definition] = frozenset()
+    """The functions that were traced to their end."""
+    parameters_given: Mapping[Site, Collection[Site]] = field(default_factory=dict)
+    """For each argument of a call that was followed, the names of the parameters that received it."""
+    refers_to: Callable[[Path, str], bool] = lambda module, variable: False
+    """Whether the file names this global of another."""
     cuts: Sequence[Cut] = ()
     is_inert_import: Callable[[cst.CSTNode], bool] = lambda statement: False
     reports_e402: Callable[[Path], bool] = lambda path: False
@@ -56,9 +61,9 @@ class Trace:
     def of(self, kind: type[Kind], where: Callable[[Kind], object] | None = None) -> list[Kind]:
         """Those that can happen, in order. Asking the solver is slow, so `where` is asked first."""
         if where is not None:
-            return [fact for fact in self.including_unreachable(kind) if where(fact) and _can_happen(fact)]
+            return [fact for fact in self.including_unreachable(kind) if where(fact) and self.can_happen(fact)]
         if kind not in self._live:
-            self._live[kind] = list(filter(_can_happen, self.including_unreachable(kind)))
+            self._live[kind] = list(filter(self.can_happen, self.including_unreachable(kind)))
         return self._live[kind]  # type: ignore[return-value]
 
     def calls(self, tag: str) -> list[TaggedCall]:
@@ -73,6 +78,16 @@ class Trace:
         for fact in self.facts:
             index.setdefault(fact.site, []).append(fact)
         return index
+
+    @cached_property
+    def device_arguments(self) -> Set[Site]:
+        """The expressions that give some call its device or its index."""
+        uses = self.including_unreachable(DeviceUse)
+        return {operand.site for use in uses for operand in (use.index, use.spelling) if operand is not None}
+
+    @staticmethod
+    def can_happen(fact: Fact) -> bool:
+        return not fact.when.is_unreachable and solver.is_feasible(fact.when.path)
 
     def before(self, fact: Fact, kind: type[Kind], where: Callable[[Kind], object] = bool) -> Iterator[Kind]:
         earlier = takewhile(lambda other: other.when.order < fact.when.order, self._up_to(fact.when.context, kind))
@@ -108,10 +123,6 @@ class Trace:
     def can_run_with(self, fact: Fact, *, gpus: int) -> bool:
         """False as well where the count was tested in a way that cannot be followed."""
         return solver.possible_with(fact.when.path.conditions, self.gpu_count, gpus)
-
-
-def _can_happen(fact: Fact) -> bool:
-    return not fact.when.is_unreachable and solver.is_feasible(fact.when.path)
 
 
 def precedes(earlier: Fact, later: Fact) -> bool:

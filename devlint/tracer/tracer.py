@@ -22,7 +22,8 @@ class Tracer(DeviceState):
     def __init__(
         self, index: Index, tree_of: Callable[[Path], Tree], entry: Tree, *, use_shortcuts: bool, is_debugging: bool
     ) -> None:
-        super().__init__(index.relevance.known, index, Module(entry, born=0), use_shortcuts=use_shortcuts)
+        module = Module(entry, 0, index.summary(entry.source.path).rebound_globals)
+        super().__init__(index.relevance.known, index, module, use_shortcuts=use_shortcuts)
         self.hooks = DeviceHooks(self, is_debugging=is_debugging)
         self.modules = self.importer = Importer(self, index, tree_of)
 

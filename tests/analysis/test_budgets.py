@@ -52,4 +52,4 @@ def test_a_long_visit_neither_reports_nor_clears_what_lies_past_its_end(project)
     project.write({"library.py": library, "main.py": "import library\ndef uncalled():\n    library.work(3)\n"})
     assert project.found() == ["library.py GPU103"]
     project.write({"main.py": "import library\nlibrary.work(3)\n"})
-    assert project.found() == ["library.py GPU103"] * 2
+    assert project.found() == ["library.py GPU103", "main.py GPU103"]

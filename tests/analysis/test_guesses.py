@@ -135,11 +135,12 @@ def start(job, batch):
     ),
     Sample(
         "DEVICE_ARGUMENT",
-        "GPU401",
+        "GPU503",
         "device dev cuda gpu_id cpu rank",
         """
-def centre(path, NAME):
-    return torch.load(path)["points"].to(NAME).mean()
+class Shift(torch.nn.Module):
+    def forward(self, x, NAME):
+        return (x + torch.arange(3)).to(NAME)
 """,
         neutral="deviation",
     ),

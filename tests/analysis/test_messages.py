@@ -28,10 +28,10 @@ def test_a_sentinel_is_reported_with_the_runs_that_keep_it(project, default, occ
     assert occasion in message
 
 
-def test_a_sentinel_names_the_first_use_of_each_other_api(project):
+def test_a_sentinel_names_its_other_uses(project):
     text = RANK_OPTION.format(default="-1").replace(
         "parser.parse_args().local_rank", "rank := parser.parse_args().local_rank"
     )
     text += "torch.ones(1).to(rank)\ntorch.ones(1).cuda(rank)\ntorch.ones(2).to(rank)\n"
     (found,) = [found for found in devlint.lint_source(text, isolated=True) if found.code == "GPU301"]
-    assert [step.span.start.row for step in found.related if step.message == "it is also used here"] == [9, 10]
+    assert [step.span.start.row for step in found.related if step.message == "it is also used here"] == [9, 10, 11]

@@ -42,9 +42,11 @@ def test_every_way_in_sees_the_caller_and_withholds_the_fix(project):
     assert project.read("gpus.py") == HELPER
 
 
-def test_without_the_caller_the_fix_is_made(project):
+def test_without_a_caller_the_fix_is_unsafe(project):
     project.write({"gpus.py": HELPER})
     project.run("--fix", "gpus.py")
+    assert project.read("gpus.py") == HELPER
+    project.run("--fix", "--unsafe-fixes", "gpus.py")
     assert 'torch.device("cuda:0")' in project.read("gpus.py")
 
 
@@ -154,7 +156,7 @@ def test_what_silenced_a_finding_follows_it_to_an_earlier_use(project):
     )
     project.run("--write-baseline", "known.json")
     project.write({"main.py": main.format(first="cards.move(batch, card)", comment="")})
-    assert project.found() == ["cards.py GPU103"]
+    assert project.found() == ["main.py GPU103"]
     assert project.found("--baseline", "known.json") == project.found("--baseline", "known.json", "cards.py") == []
     project.write({"main.py": main.format(first="cards.move(batch, card)", comment="  # noqa: GPU103")})
     assert project.found() == project.found("cards.py") == []

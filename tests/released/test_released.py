@@ -11,6 +11,7 @@ import pytest
 
 HERE = Path(__file__).parent
 STORED = HERE / "project"
+MOVED = {"lab/gpus.py GPU101": "train.py GPU101"}  # From a shared helper to the faulty call.
 FILES = sorted(
     path.relative_to(STORED).as_posix() for path in STORED.rglob("*") if path.suffix in (".py", ".ipynb", ".sh")
 )
@@ -34,7 +35,8 @@ def test_a_file_named_alone_has_no_finding(released, name):
 
 
 def test_the_findings_are_still_there_without_the_baseline(released):
-    assert Counter(released.found("--no-baseline")) == Counter((HERE / "findings.txt").read_text().splitlines())
+    then = (HERE / "findings.txt").read_text().splitlines()
+    assert Counter(released.found("--no-baseline")) == Counter(MOVED.get(finding, finding) for finding in then)
 
 
 def test_a_stale_entry_would_be_seen(released):

@@ -199,5 +199,7 @@ def require_launcher(t: DeviceState, api: Api, arguments: Arguments) -> Value:
 
 def group_rank(t: DeviceState, api: Api, arguments: Arguments) -> Value:
     if arguments.operands:
-        return Symbol("rank")  # Its rank within some subgroup.
+        rank = Symbol("rank")
+        rank.space, rank.form = Space.SUBGROUP_RANK, "int"
+        return rank
     return t.process.fields.get(_GROUP_RANK) or devices.result_of(t, api, arguments)

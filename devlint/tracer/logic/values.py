@@ -30,6 +30,7 @@ class Space(Enum):
     LOGICAL = "a logical index"
     LOCAL_RANK = "the local rank"
     GLOBAL_RANK = "the global rank"
+    SUBGROUP_RANK = "the rank within a subgroup"
     WORKER = "a spawned worker's index"
 
 

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from devlint.syntax import expressions
 from devlint.tracer.logic.items import Items
 from devlint.tracer.logic.values import Choice, Holder, Operand, Symbol, Value, alternatives
 from devlint.tracer.python import builtins, functions, mappings, members, sequences, stdlib, strings
 from devlint.tracer.python.arguments import Arguments, Partial
 from devlint.tracer.python.objects import Class, DeclaredField, External, Function, Instance, Mapping, Method
 from devlint.tracer.python.state import DEEPEST_CALL, LONGEST_VISIT, STATEMENT_BUDGET, State
+
+_RUN_OTHER_CODE = {"importlib.import_module", "runpy.run_path", "runpy.run_module", "ctypes.CDLL"}
 
 
 def call(t: State, callee: Value, arguments: Arguments) -> Value:
@@ -46,7 +49,16 @@ def _call(t: State, callee: Value, arguments: Arguments) -> Value:
             _forget_contents(t, arguments)
     if isinstance(callee, Instance) and callee.unassigned("__call__"):
         return call(t, members.attribute(t, callee, "__call__"), arguments)
+    if not t.modules.is_importing and _may_do_anything(callee, arguments):
+        t.note_unseen_code(arguments.site)
     return t.hooks.unfollowed(callee, arguments)
+
+
+def _may_do_anything(callee: Value, arguments: Arguments) -> bool:
+    """A library's function or an object's method is as well known as the import that brought it, which is noted."""
+    if type(callee) is External:
+        return callee.qualified in _RUN_OTHER_CODE
+    return expressions.receiver(arguments.site) is None
 
 
 def _forget_contents(t: State, arguments: Arguments) -> None:
@@ -122,9 +134,9 @@ def new_instance(t: State, of: Class) -> Instance:
 def _call_function(t: State, function: Function, arguments: Arguments, receiver: Value | None) -> Value:
     if not _can_follow(t, function, arguments):
         return _pass_over(t, function, arguments, receiver)
-    if not _starts_visit(t, function):
+    if not _starts_short_visit(t, function, arguments):
         return functions.call(t, function, arguments, receiver)
-    if function.definition in t.too_long_to_visit and not any(map(t.hooks.is_about_devices, arguments.values)):
+    if function.definition in t.too_long_to_visit:
         return _pass_over(t, function, arguments, receiver)
     t.visit_ends_at = max(t.statements_left - LONGEST_VISIT, 1)
     result = functions.call(t, function, arguments, receiver)
@@ -135,12 +147,14 @@ def _call_function(t: State, function: Function, arguments: Arguments, receiver:
     return result
 
 
-def _starts_visit(t: State, function: Function) -> bool:
+def _starts_short_visit(t: State, function: Function, arguments: Arguments) -> bool:
     is_synthetic = t.context.root is not None and t.frame.function is not None and not t.modules.is_importing
-    return is_synthetic and not t.visit_ends_at and function.module is not t.entry
+    is_visit = is_synthetic and not t.visit_ends_at and function.module is not t.entry
+    return is_visit and t.use_shortcuts and not any(map(t.hooks.is_about_devices, arguments.values))
 
 
 def _pass_over(t: State, function: Function, arguments: Arguments, receiver: Value | None) -> Value:
+    t.note_unseen_code(arguments.site)
     if isinstance(receiver, Holder):
         functions.forget_assigned(t, receiver, function.definition)
     if function.definition in t.too_long_to_visit:

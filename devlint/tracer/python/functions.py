@@ -10,9 +10,9 @@ from devlint.knowledge import guesses
 from devlint.syntax.parsing import Definition
 from devlint.tracer.logic.conditions import ALWAYS, all_of
 from devlint.tracer.logic.items import Items
-from devlint.tracer.logic.values import Holder, Operand, Symbol, Value, bounded, choose, is_always_constant
+from devlint.tracer.logic.values import Const, Holder, Operand, Symbol, Value, bounded, choose, is_always_constant
 from devlint.tracer.python.arguments import Arguments
-from devlint.tracer.python.objects import Function, Mapping, Scope
+from devlint.tracer.python.objects import Function, Mapping, Module, Scope
 from devlint.tracer.python.state import Frame, State
 
 _LONGEST_FAILING_HELPER = 8  # In statements.
@@ -28,6 +28,8 @@ class Waiting(Value):
 
 
 def call(t: State, function: Function, arguments: Arguments, receiver: Value | None) -> Value:
+    if not t.modules.is_importing and not t.modules.has_plain_decorators(function):
+        t.note_unseen_code(arguments.site)  # The wrapper that a decorator puts around a function is not run.
     if function.is_decorated_with("contextmanager", "asynccontextmanager"):
         return Waiting(function, arguments, receiver)
     return enter(t, function, arguments, receiver)
@@ -60,7 +62,10 @@ def run(t: State, frame: Frame, arguments: Arguments) -> Value:
     node, caller, raises = definition.site.node, t.frame, t.raises
     t.stack.append(definition)
     t.callers = (*t.callers, arguments.site)
+    t.catchers += caller.is_protected
     frame.body, t.frame = t.open_region(), frame
+    if t.context.root is not None:
+        _forget_rebound_globals(t, frame.module)
     _bind_parameters(t, node.params, arguments)
     if isinstance(node, cst.Lambda):
         t.leave(frame.body, t.evaluate(node.body))
@@ -71,6 +76,7 @@ def run(t: State, frame: Frame, arguments: Arguments) -> Value:
     if not t.is_incomplete:
         t.completed.add(definition)
     t.frame = caller
+    t.catchers -= caller.is_protected
     t.stack.pop()
     t.callers = t.callers[:-1]
     if not t.is_alive:
@@ -102,13 +108,24 @@ def forget_assigned(t: State, receiver: Holder, method: Definition) -> None:
             t.store.assign(receiver, name, Symbol(name))
 
 
+def _forget_rebound_globals(t: State, module: Module) -> None:
+    """Before a synthetic call, any function that assigns a global may have run. Its first value is then unknown."""
+    for name in module.rebound_globals:
+        value = module.fields.get(name)
+        if type(value) is Const and value.site is not None and value.site.fragment in module.tree.fragments:
+            t.store.assign(module, name, Symbol(name))
+
+
 def _bind_parameters(t: State, parameters: cst.Parameters, arguments: Arguments) -> None:
     """A parameter that open arguments may have passed is unknown."""
     variables = t.frame.scope.fields
     positional = [*parameters.posonly_params, *parameters.params]
     for position, parameter in enumerate([*positional, *parameters.kwonly_params]):
         name = parameter.name.value
-        value = given = arguments.value(position if position < len(positional) else None, name)
+        argument = arguments.get(position if position < len(positional) else None, name)
+        value = given = None if argument is None else argument.value
+        if argument is not None and argument.site is not arguments.site:
+            t.parameters_given.setdefault(argument.site, {})[t.site(parameter.name)] = None
         if given is None and parameter.default is not None:
             value = t.evaluate(parameter.default).as_default()
         if value is None or (given is None and arguments.is_open):

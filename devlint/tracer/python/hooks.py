@@ -53,6 +53,9 @@ class Modules(Protocol):
     def declared(self, function: Function) -> External | None:
         """What stands in for a function of the project that the user's tables describe."""
 
+    def has_plain_decorators(self, function: Function) -> bool:
+        """Whether all come from Python itself or from a library that leaves the GPU alone."""
+
     def is_library(self, value: Value) -> bool: ...
 
     def postponed(self, variable: str, work_out: Callable[[], Value]) -> Value | None:

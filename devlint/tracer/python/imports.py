@@ -90,6 +90,8 @@ class Importer:
         self._statements[node] = imports, importer
         if self._t.is_unreachable or self._catching_up:
             return
+        if not self._in_progress and any(self._index.runs_unknown_code(each, importer) for each in imports):
+            self._t.note_unseen_code(self._t.site(node))
         for each in imports:
             modules = self._index.imported(each, importer)
             with self._importing(node, "" if isinstance(modules[0] if modules else "", str) else each.module.dotted):
@@ -131,7 +133,8 @@ class Importer:
 
     def _new_module(self, path: Path) -> Module | Symbol:
         tree = self._tree_of(path)
-        return Module(tree, self._t.store.birth()) if tree.fragments else Symbol()
+        rebound = self._index.summary(path).rebound_globals
+        return Module(tree, self._t.store.birth(), rebound) if tree.fragments else Symbol()
 
     def _run_now(self, loading: _Loading) -> None:
         t = self._t
@@ -205,6 +208,10 @@ class Importer:
         names = [*([function.owner.name] if function.owner else []), function.definition.name]
         api = self._index.relevance.declared_api(function.module.tree.source.path, *names)
         return self.external(api.name) if api else None
+
+    def has_plain_decorators(self, function: Function) -> bool:
+        path = function.module.tree.source.path
+        return all(self._index.is_plain_decorator(path, name) for name in function.definition.header.decorators)
 
     def _named(self, name: ModuleName, importer: Path | None = None) -> Value:
         importer = importer or self._t.frame.module.tree.source.path

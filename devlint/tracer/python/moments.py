@@ -44,6 +44,8 @@ class Moment:
     """Constants rule its branch out, or it comes after a cut. Only rules that need no context look at it then."""
     is_protected: bool = False
     """In a `try` of the same function that catches its failure."""
+    is_caught: bool = False
+    """In a `try`, here or in any caller, that may catch its failure and carry on."""
     loop: object = None
     """The outermost loop around it, in any caller."""
     is_indirect: bool = False

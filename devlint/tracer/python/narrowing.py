@@ -17,6 +17,7 @@ from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition
 from devlint.tracer.logic.values import Choice, Operand, Symbol, Value, maybe, string_of
 from devlint.tracer.python import builtins, members, operators, strings
 from devlint.tracer.python.arguments import Arguments
+from devlint.tracer.python.objects import ANY_KEY, Mapping
 from devlint.tracer.python.state import State
 
 
@@ -30,6 +31,8 @@ def assume(t: State, test: cst.BaseExpression, outcome: bool) -> None:
         kind, site = type(test.comparisons[0].operator), t.site(test)
         other = test.comparisons[0].comparator
         _keep(t, test.left, other, lambda option, known: operators.compare(t, kind, option, known, site), outcome)
+        if kind is (cst.NotIn if outcome else cst.In):
+            _forget_if_filtered(t, test.left, other)
     elif type(test) is cst.Call and dotted_name(test.func) == "isinstance" and len(test.args) == 2:
         variable, classes = (argument.value for argument in test.args)
         _keep(t, variable, classes, lambda option, known: builtins.is_instance(t, option, known), outcome)
@@ -37,6 +40,17 @@ def assume(t: State, test: cst.BaseExpression, outcome: bool) -> None:
         method, argument, site = test.func.attr.value, test.args[0], t.site(test)
         if not argument.star and argument.keyword is None:
             _keep(t, test.func.value, argument.value, partial(_string_answer, t, method, site), outcome)
+
+
+def _forget_if_filtered(t: State, variable: cst.CSTNode, table: cst.CSTNode) -> None:
+    """After `if name in aliases: return`, a constant gets no further if a table of unknown names holds it."""
+    held = t.frame.scope.fields.get(variable.value) if type(variable) is cst.Name else None
+    if held is None or string_of(held) is None or any(type(node) is cst.Call for node in descendants(table)):
+        return
+    container = t.evaluate(table)
+    has_unknown_keys = isinstance(container, Mapping) and (container.is_open or ANY_KEY in container.fields)
+    if has_unknown_keys or type(container) is Symbol:
+        members.bind(t, dotted_name(variable), Symbol())
 
 
 def _string_answer(t: State, method: str, site: Site, option: Value, argument: Value) -> Condition:

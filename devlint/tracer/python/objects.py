@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from collections.abc import Mapping as Entries
 from copy import copy
 from dataclasses import dataclass
@@ -34,9 +34,11 @@ class Scope(Holder):
 class Module(Scope):
     """A module of the project."""
 
-    def __init__(self, tree: Tree, born: int) -> None:
+    def __init__(self, tree: Tree, born: int, rebound_globals: Sequence[str]) -> None:
         super().__init__(None, born)
         self.tree = tree
+        self.rebound_globals = rebound_globals
+        """The names that its functions declare `global`."""
         self.star_imports: list[Value] = []
         self.unbound = Symbol()
 

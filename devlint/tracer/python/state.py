@@ -5,7 +5,8 @@ Code is *unreachable* if known constants rule it out; it is still run once, for 
 A *region* is code that can be left early. A *cut* is a place where a budget ran out.
 
 A *visit* is a call from a synthetic call into another module. That module has synthetic calls of its own, so a visit
-serves only to carry values in and out. It is kept short, or each function of a library would run all the others.
+serves only to carry values in and out. Unless it carries a device or a rank it is kept short, or each function of a
+library would run all the others.
 """
 
 from __future__ import annotations
@@ -21,7 +22,7 @@ import libcst as cst
 from devlint.knowledge import Knowledge
 from devlint.syntax.fragments import Fragment
 from devlint.syntax.parsing import Definition
-from devlint.syntax.sites import Site
+from devlint.syntax.sites import Place, Site
 from devlint.tracer.logic import solver
 from devlint.tracer.logic.conditions import ALWAYS, Condition, PathCondition, all_of, any_of
 from devlint.tracer.logic.store import Changes, Savepoint, Store
@@ -40,7 +41,7 @@ _MOST_EXITS_COMPARED = 16
 
 
 class Cut(NamedTuple):
-    site: Site
+    site: Place
     reason: str
 
 
@@ -106,6 +107,7 @@ class State(ABC):
         self.is_unreachable = False
         self.is_call_indirect = False
         self.raises = 0
+        self.catchers = 0  # The open `try` statements and callers that may survive a device's error.
         self.branch_depth = 0
         self.outermost_loop: Region | None = None
         self.loop_start = 0  # Of the innermost one, on the store's clock.
@@ -121,6 +123,9 @@ class State(ABC):
         self.entered: set[Definition] = set()
         self.completed: set[Definition] = set()
         """Those that were also traced to their end."""
+        self.parameters_given: dict[Site, dict[Site, None]] = {}
+        """For each argument of a call that was followed, the names of the parameters that received it."""
+        self.unseen_code: list[tuple[Site, Moment]] = []
         self.recursive: set[Definition] = set()
         """The functions that call the root of a synthetic call back."""
         self.unreachable_blocks: set[cst.CSTNode] = set()
@@ -157,10 +162,14 @@ class State(ABC):
             self.frame.function.definition if self.frame.function else None,
             is_unreachable=self.is_unreachable or self.is_incomplete or not self.is_alive,
             is_protected=self.frame.is_protected,
+            is_caught=self.frame.is_protected or self.catchers > 0,
             loop=self.outermost_loop,
             is_indirect=self.is_call_indirect,
             callers=self.callers,
         )
+
+    def note_unseen_code(self, site: Site) -> None:
+        self.unseen_code.append((site, self.now()))
 
     def narrow(self, value: Value) -> Value:
         """The value without the alternatives that the path rules out."""

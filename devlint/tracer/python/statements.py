@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -25,6 +26,8 @@ from devlint.tracer.python.arguments import Arguments
 from devlint.tracer.python.moments import Context
 from devlint.tracer.python.objects import Class, External, Mapping, Module, Scope
 from devlint.tracer.python.state import State
+
+_FAULTS = (RuntimeError, TypeError, ValueError, AssertionError, AttributeError)
 
 
 def execute(t: State, block: Sequence[cst.CSTNode]) -> None:
@@ -136,7 +139,10 @@ def _try(t: State, node: cst.Try | cst.TryStar) -> None:
     def attempt() -> None:
         frame, was_protected = t.frame, t.frame.is_protected
         frame.is_protected = was_protected or any(_recovers(t, handler) for handler in node.handlers)
+        may_catch = any(map(_may_catch_fault, node.handlers))
+        t.catchers += may_catch
         execute(t, node.body.body)
+        t.catchers -= may_catch
         frame.is_protected = was_protected
         if node.orelse is not None:
             execute(t, node.orelse.body.body)
@@ -169,10 +175,22 @@ def _smalls(line: cst.CSTNode) -> Sequence[cst.CSTNode]:
     return line.body if type(line) is cst.SimpleStatementLine else (line,)
 
 
-def _recovers(t: State, handler: cst.ExceptHandler | cst.ExceptStarHandler) -> bool:
+def _caught_names(handler: cst.ExceptHandler | cst.ExceptStarHandler) -> list[str]:
+    """The last names of what it catches. There are none if it ends in raising."""
+    if type(_smalls(handler.body.body[-1])[-1]) is cst.Raise:
+        return []
     caught = [element.value for element in handler.type.elements] if type(handler.type) is cst.Tuple else [handler.type]
-    gives_up = type(_smalls(handler.body.body[-1])[-1]) is cst.Raise
-    return not gives_up and any(kind is None or last_name(kind) in t.known.words["device-errors"] for kind in caught)
+    return ["BaseException" if kind is None else last_name(kind) for kind in caught]
+
+
+def _recovers(t: State, handler: cst.ExceptHandler | cst.ExceptStarHandler) -> bool:
+    return not t.known.words["device-errors"].isdisjoint(_caught_names(handler))
+
+
+def _may_catch_fault(handler: cst.ExceptHandler | cst.ExceptStarHandler) -> bool:
+    """Only a built-in class that is unrelated to what frameworks raise, such as `KeyboardInterrupt`, cannot."""
+    kinds = (getattr(builtins, name, BaseException) for name in _caught_names(handler))
+    return any(not isinstance(kind, type) or any(issubclass(fault, kind) for fault in _FAULTS) for kind in kinds)
 
 
 def _assert(t: State, node: cst.Assert) -> None:

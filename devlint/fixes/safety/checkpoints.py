@@ -1,0 +1,218 @@
+"""Whether a program could notice that its checkpoint is loaded to the CPU instead of a GPU.
+
+The loaded value is followed through the tree, so that every branch is covered, and into the functions that the tracer
+saw it passed to. A use is *harmless* if it works the same on any device, as `net.load_state_dict(saved)` does. A use
+that is not listed here is not harmless, and neither is storing the value where other code can find it.
+"""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from devlint.fixes.proposal import Proof
+from devlint.fixes.safety import order
+from devlint.knowledge import guesses
+from devlint.syntax import contents, expressions, functions, scopes
+from devlint.syntax.nodes import dotted_name, is_same_code, last_name, string_value
+from devlint.syntax.sites import Site
+from devlint.tracer.facts import DeviceUse, SavedEntry, UnmappedLoad
+from devlint.tracer.libraries.objects import Network, Tensor
+from devlint.tracer.logic.items import Items, latest
+from devlint.tracer.logic.values import Symbol, Value, alternatives
+from devlint.tracer.python.objects import Mapping
+from devlint.tracer.trace import Trace
+
+_DEEPEST_CONTAINER = 4
+_LOCAL_ROLES = {"assignment", "loop", "deletion", "parameter"}
+_HARMLESS_STATEMENTS = (cst.Expr, cst.Del, cst.If, cst.Assert, cst.AssignTarget)
+
+
+class CheckpointUses:
+    """Keep one for a trace: it remembers each variable's verdict, so that many loads do not each follow all uses."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._words = trace.known.words
+        self.generator_restorers = {
+            api.name.rpartition(".")[2] for api in trace.known.apis.values() if api.model == "restore-rng"
+        }
+        saved = trace.including_unreachable(SavedEntry)
+        self._tensor_keys = {entry.key for entry in saved if _holds_tensor(entry.value, _DEEPEST_CONTAINER)}
+        self._verdicts: dict[scopes.Identifier, bool] = {}
+        self._following: set[scopes.Identifier] = set()
+
+    def proof(self, load: UnmappedLoad, *, is_forwarded: bool) -> Proof | None:
+        """`is_forwarded`: the location will be a caller's, which may be a GPU."""
+        if is_forwarded and not contents.called_names(load.site.scope).isdisjoint(self.needing_cpu):
+            return None
+        # Restoring to a GPU starts the driver. Without that, a write that is ignored today would take effect.
+        if order.is_mask_written_after(self._trace, load):
+            return None
+        self._following = set()
+        if not self._is_harmless(load.site):
+            return None
+        self._verdicts |= dict.fromkeys(self._following, True)
+        return Proof.FOR_ANY_CONTEXT
+
+    @property
+    def needing_cpu(self) -> set[str]:
+        """The last names of the calls that fail on a GPU's tensor."""
+        return {"numpy", *self.generator_restorers}
+
+    def _is_harmless(self, value: Site) -> bool:
+        """`value` is the checkpoint, a part of it, or a container of its parts."""
+        parent = value.parent
+        if parent is None:
+            return False
+        outer = value.at(parent)
+        if type(parent) is cst.Arg:
+            return self._is_harmless_argument(value, parent)
+        if type(parent) is cst.Subscript:
+            return self._is_harmless_entry(outer, getattr(parent.slice[0].slice, "value", parent))
+        if type(parent) is cst.Attribute:
+            return self._is_harmless_attribute(outer, parent.attr.value)
+        if isinstance(parent, cst.Assign | cst.AnnAssign):
+            return all(map(self._is_harmless_target, expressions.assignment_targets(value)))
+        if isinstance(parent, cst.For | cst.CompFor) and parent.iter is value.node:
+            return self._is_harmless_loop(value, parent)
+        if isinstance(parent, cst.IfExp) and parent.test is value.node:
+            return True
+        if isinstance(parent, cst.IfExp | cst.BooleanOperation | cst.BaseSimpleComp | cst.DictComp):
+            return self._is_harmless(outer)
+        if isinstance(parent, cst.Element | cst.DictElement | cst.StarredDictElement):
+            return outer.parent is not None and self._is_harmless(value.at(outer.parent))
+        if isinstance(parent, cst.Comparison | cst.ComparisonTarget):
+            tests = parent.comparisons if isinstance(parent, cst.Comparison) else [parent]
+            return all(isinstance(test.operator, cst.Is | cst.IsNot | cst.In | cst.NotIn) for test in tests)
+        if type(parent) is cst.FormattedStringExpression:
+            return bool(parent.format_spec)  # That takes a number. A tensor's own text names its device.
+        is_negated = type(parent) is cst.UnaryOperation and type(parent.operator) is cst.Not
+        return is_negated or isinstance(parent, _HARMLESS_STATEMENTS)
+
+    def _is_harmless_entry(self, entry: Site, key: cst.CSTNode) -> bool:
+        name = string_value(key) or ""
+        is_plain = guesses.PLAIN_ENTRY.ends(name.rstrip("0123456789")) and name not in self._tensor_keys
+        return (is_plain and not self._is_used_as_tensor(entry)) or self._is_harmless(entry)
+
+    def _is_used_as_tensor(self, value: Site) -> bool:
+        """Itself, or through the variable that it is assigned to."""
+        is_assigned = isinstance(value.parent, cst.Assign | cst.AnnAssign)
+        targets = expressions.assignment_targets(value) if is_assigned else []
+        return any(map(self._shows_tensor, [value, *(read for each in targets for read in scopes.reads_of(each))]))
+
+    def _shows_tensor(self, value: Site) -> bool:
+        is_matrix = type(getattr(value.parent, "operator", None)) is cst.MatrixMultiply
+        return is_matrix or expressions.is_called(value) or expressions.member_read(value) in self._words["tensor-uses"]
+
+    def _is_harmless_argument(self, value: Site, argument: cst.Arg) -> bool:
+        call = value.at(argument).parent
+        if type(call) is not cst.Call:
+            return False
+        if parameters := self._trace.parameters_given.get(value):
+            return all(map(self._is_harmless_target, parameters))
+        name, owner = last_name(call.func), expressions.receiver(value.at(call))
+        if name in self.generator_restorers:
+            return True
+        if name in self._words["weight-restorers"]:
+            return _copies_weights(call) and self._are_own_restorers_harmless(value, name)
+        if name in ("update", "append", "copy_") and owner is not None:
+            return name == "copy_" or self._is_harmless_target(owner)
+        function = scopes.qualified_name(value.at(call.func))
+        if function in self._words["container-makers"]:
+            return self._is_harmless(value.at(call))
+        return function in self._words["inspectors"]
+
+    def _are_own_restorers_harmless(self, call: Site, name: str) -> bool:
+        """The receiver is not known, so it may be of any of the file's classes that have such a method."""
+        states = (functions.parameter(method, 1) for method in contents.methods_named(call).get(name, ()))
+        return all(state is not None and self._is_harmless_target(state) for state in states)
+
+    def _is_harmless_attribute(self, attribute: Site, name: str) -> bool:
+        result = attribute.at(attribute.parent) if attribute.parent and expressions.is_called(attribute) else attribute
+        if name in ("get", "pop") and (key := expressions.argument(result, 0)):
+            return self._is_harmless_entry(result, key.node)
+        if name in ("to", "cuda") and result != attribute:
+            # A tensor's move makes up for the load. A network's does not: its plain tensor attributes stay behind.
+            kinds = {use.kind for use in self._trace.at(result) if type(use) is DeviceUse}
+            is_move = name == "cuda" or bool(kinds - {None})
+            return (is_move and self._is_tensor(result)) or self._is_harmless(result)
+        if name in self._words["same-data"]:
+            return self._is_harmless(result)
+        return name in self._words["device-blind"]
+
+    def _is_tensor(self, value: Site) -> bool:
+        targets = expressions.assignment_targets(value) if type(value.parent) is cst.Assign else []
+        return any(
+            type(read.parent) is cst.BinaryOperation or expressions.member_read(read) in self._words["tensor-uses"]
+            for read in (value, *(read for target in targets for read in scopes.reads_of(target)))
+        )
+
+    def _is_harmless_loop(self, iterable: Site, loop: cst.For | cst.CompFor) -> bool:
+        target = iterable.at(loop.target)
+        if expressions.called_name(iterable) == "items" and type(loop.target) is cst.Tuple:
+            return len(loop.target.elements) == 2 and self._is_harmless_target(target.at(loop.target.elements[1].value))
+        return _is_key(target, loop.iter) or self._is_harmless_target(target)
+
+    def _is_harmless_target(self, target: Site) -> bool:
+        node = target.node
+        while type(node) is cst.Subscript:
+            node = node.value
+        if type(node) is not cst.Name:
+            return False
+        variable = scopes.lookup(target.at(node), node.value)
+        is_container = node is not target.node or type(target.parent) is cst.Attribute
+        if is_container and not _is_own_container(variable):
+            return False
+        if variable in self._verdicts or variable in self._following:
+            return self._verdicts.get(variable, True)
+        self._following.add(variable)
+        if self._is_private(variable, target.at(node)) and all(map(self._is_harmless, variable.reads)):
+            return True
+        self._verdicts[variable] = False
+        return False
+
+    def _is_private(self, variable: scopes.Identifier, name: Site) -> bool:
+        """Whether its reads in this file are all that it has. An entry point that imports a global tells otherwise."""
+        if not variable.roles or not variable.roles <= _LOCAL_ROLES:
+            return False
+        if variable.scope is not None:
+            return type(variable.scope.node) is not cst.ClassDef
+        path = name.source.path
+        return path == self._trace.source.path or not self._trace.refers_to(path, dotted_name(name.node))
+
+
+def _copies_weights(call: cst.Call) -> bool:
+    """With `assign=True` the network keeps the very tensors."""
+    assigns = (arg for at, arg in enumerate(call.args) if at > 1 or arg.star or dotted_name(arg.keyword) == "assign")
+    return all(dotted_name(arg.value) == "False" for arg in assigns)
+
+
+def _is_key(target: Site, iterable: cst.CSTNode) -> bool:
+    """Whether a loop goes over a dictionary's keys, as in `for name in state: ... state[name]`."""
+    entries = (read.enclosing(cst.Subscript) for read in scopes.reads_of(target) if type(read.parent) is cst.Index)
+    return any(entry is not None and is_same_code(entry.value, iterable) for entry in entries)
+
+
+def _is_own_container(variable: scopes.Identifier) -> bool:
+    """What is put into a parameter, or into another name for some object, can be read where that object came from."""
+    values = (expressions.assigned_value(each.site) for each in variable.bindings if each.role != "deletion")
+    return all(value is not None and _is_new(value) for value in values)
+
+
+def _is_new(value: Site) -> bool:
+    if type(value.node) is cst.Subscript:  # A part of the checkpoint, if its variable is new in turn.
+        owner = list(expressions.chain_links(value))[-1]
+        bindings = scopes.lookup(owner, dotted_name(owner.node)).bindings
+        return all(type(each.site.statement.node) is cst.Assign for each in bindings) and bool(bindings)
+    return isinstance(value.node, cst.Call | cst.Dict | cst.List | cst.BaseComp)
+
+
+def _holds_tensor(value: Value, depth: int) -> bool:
+    for _, option in alternatives(latest(value)):
+        if isinstance(option, Tensor | Network) or (isinstance(option, Symbol) and option.is_tensor):
+            return True
+        inner = [item.value for item in option.known] if type(option) is Items else []
+        inner += option.fields.values() if type(option) is Mapping else ()
+        if depth and any(_holds_tensor(each, depth - 1) for each in inner):
+            return True
+    return False
