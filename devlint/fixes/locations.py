@@ -30,7 +30,7 @@ class Locations:
             self._moves.setdefault(use.site.source.path, []).append(use)
 
     def for_load(self, load: UnmappedLoad) -> str | None:
-        """The function's own device if the file holds weights, or what is used there. Else only a machine with no GPU gets the CPU."""
+        """The device in scope if the tensors are going there. Else only a machine with no GPU gets the CPU."""
         site = load.site
         if order.is_mask_written_after(self._trace, load):
             return None
