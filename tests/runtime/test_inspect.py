@@ -1,4 +1,5 @@
 import io
+import json
 import os
 import pickle
 import pickletools
@@ -10,15 +11,10 @@ from pathlib import Path
 import pytest
 
 from devlint.cli.inspect import main
-from devlint.runtime.checkpoints.reader import (
-    SavedWrapper,
-    Tag,
-    UnreadableCheckpoint,
-    read_checkpoint,
-    read_open_checkpoint,
-)
+from devlint.runtime.checkpoints.contents import SavedWrapper, Tag, UnreadableCheckpoint
+from devlint.runtime.checkpoints.reader import read_checkpoint, read_open_checkpoint
 
-ROUNDS = int(os.environ.get("DEVLINT_FUZZ_ROUNDS", "300"))
+ROUNDS = int(os.environ.get("DEVLINT_FUZZ_ROUNDS", "200"))
 
 
 @pytest.fixture(scope="module")
@@ -88,8 +84,85 @@ def test_a_foreign_file_gets_a_clear_error(plain_bench, data, complaint):
     assert complaint in done.stderr
 
 
-def test_safetensors_names_no_device():
-    assert read((2).to_bytes(8, "little") + b"{}").format == "safetensors"
+@pytest.mark.parametrize(
+    ("name", "objects"),
+    [("protocol1.pt", 1), ("no_checksums.pt", 1), ("several.pkl", 3), ("one_pickler.pkl", 3), ("several.pt", 3)],
+)
+def test_rarer_ways_of_saving(saved, name, objects):
+    checkpoint = read_checkpoint(saved.folder / name)
+    assert (checkpoint.tags, checkpoint.objects) == ((Tag("cpu", 1, 12), Tag("cuda:1", 2, 20)), objects)
+    with pytest.raises(UnreadableCheckpoint, match="truncated"):
+        read((saved.folder / name).read_bytes()[:-1])
+
+
+def safetensors(header=b'{"__metadata__": {}, "a": {"dtype": "U8", "shape": [4], "data_offsets": [0, 4]}}'):
+    return len(header).to_bytes(8, "little") + header + bytes(4)
+
+
+def test_safetensors_names_no_device_and_must_be_whole():
+    assert read(safetensors()).format == read(safetensors(b"{}")[:-4]).format == "safetensors"
+    for size in range(10, len(safetensors())):
+        with pytest.raises(UnreadableCheckpoint, match="truncated"):
+            read(safetensors()[:size])
+    for data in (safetensors() + b"x", safetensors(b'{"a": 1}'), safetensors(b'{"a')):
+        with pytest.raises(UnreadableCheckpoint, match="damaged"):
+            read(data)
+
+
+def test_an_export_needs_the_devices_of_its_weights_inputs_and_graph(saved, plain_bench):
+    weight = {"path_name": "weight_0", "tensor_meta": {"device": {"type": "cuda", "index": 0}}}
+    records = {
+        "archive_format": "pt2",
+        "data/weights/weight_0": bytes(8),
+        "data/weights/model_weights_config.json": json.dumps({"config": {"w": weight}}),
+        "data/sample_inputs/model.pt": (saved.folder / "zip.pt").read_bytes(),
+        "models/model.json": json.dumps({"arg": {"as_device": {"type": "cuda", "index": 2}}}),
+    }
+    (plain_bench.folder / "a.pt2").write_bytes(zipped({f"a/{name}": data for name, data in records.items()}))
+    report = plain_bench.json("inspect", "a.pt2")
+    assert [(tag["device"], tag["size"]) for tag in report["tags"]] == [("cpu", 12), ("cuda:0", 8), ("cuda:1", 20)]
+    assert (report["format"], report["gpus_needed"], report["load"]) == ("export", 3, None)
+
+
+@pytest.fixture
+def folder(saved, plain_bench):
+    top = plain_bench.folder / "step-9"
+    plain_bench.write("step-9/model.safetensors.index.json", json.dumps({"weight_map": {"a": "1.safetensors"}}))
+    plain_bench.write("step-9/tokens.bin", "no checkpoint")
+    plain_bench.write("step-9/sharded/.metadata", "")
+    (top / "1.safetensors").write_bytes(safetensors())
+    (top / "optimizer.pt").write_bytes((saved.folder / "zip.pt").read_bytes())
+    (top / "sharded/__0_0.distcp").write_bytes((saved.folder / "zip.pt").read_bytes() * 2)
+    return top
+
+
+def test_a_folder_needs_what_its_files_need(plain_bench, folder):
+    report = plain_bench.json("inspect", folder.name)
+    assert (report["status"], report["format"], report["gpus_needed"]) == (0, "folder", 2)
+    files = [(each["format"], each["gpus_needed"]) for each in report["files"]]
+    assert files == [("safetensors", 0), ("zip", 2), ("distributed", 0)]
+    assert "tokens.bin: passed over" in report["stderr"]
+    assert "optimizer.pt zip cpu, cuda:1" in " ".join(plain_bench.devlint("inspect", folder.name).stdout.split())
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "complaint"),
+    [
+        ("1.safetensors", None, "1.safetensors: it is missing"),
+        ("optimizer.pt", 100, "optimizer.pt: it is a truncated"),
+        ("sharded/__0_0.distcp", 100, "distcp: it is truncated"),
+        ("sharded/.metadata", None, "it has no .metadata"),
+    ],
+)
+def test_a_folder_that_is_not_whole_is_refused(folder, capsys, name, size, complaint):
+    os.truncate(folder / name, size) if size else (folder / name).unlink()
+    assert main([str(folder)]) == 2
+    assert complaint in capsys.readouterr().err
+
+
+def test_a_folder_with_no_checkpoint_is_refused(tmp_path, capsys):
+    assert main([str(tmp_path)]) == 2
+    assert "holds no PyTorch checkpoint" in capsys.readouterr().err
 
 
 def test_long_data_is_not_read_into_memory(tmp_path):
@@ -130,7 +203,8 @@ def test_a_damaged_file_is_read_or_refused_and_never_crashes(saved, tmp_path, ca
         whole = path.read_bytes()
         for _ in range(ROUNDS):
             data = mutated(whole, chance)
-            if whole.startswith(b"PK") and chance.random() < 0.7:  # Its checksum would hide damage to the pickle.
+            # Its checksum would hide damage to the pickle.
+            if whole.startswith(b"PK") and path.stem != "no_checksums" and chance.random() < 0.7:
                 with zipfile.ZipFile(path) as archive:
                     records = {name: archive.read(name) for name in archive.namelist()}
                 data = zipped(

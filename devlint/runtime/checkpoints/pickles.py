@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 _LONGEST_TEXT = 1 << 16
+_LONGEST_NUMBER = 100
 _OPCODES = {opcode.code.encode("latin-1"): opcode for opcode in pickletools.opcodes}
 _LENGTH_FORMATS = {
     pickletools.TAKEN_FROM_ARGUMENT1: "<B",
@@ -64,11 +65,11 @@ class Listener:
 
 
 class _Machine:
-    def __init__(self, file: IO[bytes], end: int, listener: Listener) -> None:
+    def __init__(self, file: IO[bytes], end: int, listener: Listener, memo: dict[int, object]) -> None:
         self._file, self._end, self._listener = file, end, listener
         self._stack: list[Any] = []
         self._marks: list[int] = []
-        self._memo: dict[int, object] = {}
+        self._memo = memo
 
     def run(self) -> object:
         while True:
@@ -99,6 +100,8 @@ class _Machine:
             return self._line(), self._line()
         if opcode.arg.n == pickletools.UP_TO_NEWLINE:
             text = self._line()
+            if opcode.name == "LONG":
+                return int(text.removesuffix("L")) if len(text) < _LONGEST_NUMBER else None
             return int(text) if opcode.name in ("INT", "GET", "PUT") else text
         if opcode.arg.n >= 0:
             return int.from_bytes(self._read(opcode.arg.n), "little", signed=opcode.name == "BININT")
@@ -173,9 +176,9 @@ class _Machine:
                         target[key] = value
 
 
-def follow(file: IO[bytes], end: int, listener: Listener) -> object:
+def follow(file: IO[bytes], end: int, listener: Listener, memo: dict[int, object] | None = None) -> object:
     """Reads one pickle from where `file` stands and gives the outline of its value. `end` is the file's size."""
     try:
-        return _Machine(file, end, listener).run()
+        return _Machine(file, end, listener, {} if memo is None else memo).run()
     except (IndexError, KeyError, ValueError):
         raise BadPickleError("its opcodes do not fit together") from None
