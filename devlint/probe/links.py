@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import shutil
 
@@ -20,6 +19,8 @@ def make_private(path: str, scratch: str, *, last: str = "copy") -> None:
     """
     if is_within(os.path.realpath(path), scratch):
         return
+    import fcntl  # Windows lacks it, and must get as far as being refused.
+
     lock = os.open(scratch, os.O_RDONLY)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)  # Ranks write at the same moment.

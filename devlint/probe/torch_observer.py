@@ -13,11 +13,16 @@ from .steps import count_step
 
 def observe(torch: Any) -> None:
     record("framework", name="torch", version=str(torch.__version__))
+    if not hasattr(torch._C, "_cuda_getDeviceCount"):  # A CPU build.
+        record("none", mask=OBSERVER.mask)
 
     @around(torch._C, "_cuda_getDeviceCount", optional=True)
     def count_devices(original: Function) -> Any:
         OBSERVER.reach("driver")
-        return original()
+        count = original()
+        if count == 0:
+            record("none", mask=OBSERVER.mask)
+        return count
 
     @around(torch._C, "_cuda_init", optional=True)
     def initialise(original: Function) -> Any:

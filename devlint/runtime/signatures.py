@@ -40,18 +40,22 @@ TOO_FEW = _kind("too-few-gpus", "A check finds fewer GPUs than ranks", "302 301 
 PREFIX = _kind("wrapped-state", "A state dict's keys begin with `module.`", "403")
 
 _DEVICE_LIST = r"(?:devices|gpus)(?:\([^)]*\))?\["
+_IN_WORKER = r"multiprocessing/(process|pool)\.py:|torch/utils/data/_utils/worker\.py:"
 # (kind, pattern in the error, pattern in the user's line or the calls that led to it). The first match wins.
 _SIGNATURES: tuple[tuple[FaultKind, str, str], ...] = (
     # PyTorch
     (LOAD, r"Attempting to deserialize object on (a )?CUDA device", ""),
     (LOAD, r"invalid device ordinal|No CUDA GPUs|no NVIDIA driver|CUDA' backend", r"torch/jit/_serialization.py:load"),
     (FORK, r"Cannot re-initialize CUDA in forked subprocess|CUDA( error)?: initialization error", ""),
-    (SHARED, r"Duplicate GPU detected", ""),
+    # Outside a worker these may as well mean a broken driver.
+    (FORK, r"CUDA driver initialization failed|CUDA_ERROR_NOT_INITIALIZED", _IN_WORKER),
+    (SHARED, r"Duplicate GPU detected|Multiple Ranks are using the same GPU", ""),
     (ORDINAL, r"invalid device ordinal|AssertionError: Invalid device id|device_id \S+ is out of range", ""),
     (ORDINAL, r"device >= 0 && device < num_gpus|Invalid device argument", ""),
     (ORDINAL, r"IndexError", r"torch/nn/parallel/_functions.py:_get_stream"),
     (NO_GPU, r"No CUDA GPUs are available|Found no NVIDIA driver|no CUDA-capable device|No HIP GPUs", ""),
     (NO_GPU, r"ProcessGroupNCCL is only supported with GPUs|CUDA driver version is insufficient", ""),
+    (NO_GPU, r"The NVIDIA driver on your system is too old|CUDA driver initialization failed", ""),
     (NO_GPU, r"ZeroDivisionError", r"(%|//?) *[\w.]*(device_count\(\)|n(um)?_?gpus?\b)"),
     (SENTINEL, r"Device index must not be negative|Expected a torch.device with a specified index", ""),
     (SENTINEL, r"Invalid device string: '\w+:(-1|None)'", ""),
@@ -67,6 +71,7 @@ _SIGNATURES: tuple[tuple[FaultKind, str, str], ...] = (
     (MIX, r"Input type \((torch\.|CPU)\w+\) and (weight|bias) type \((torch\.cuda\.|CUDA)\w+\)", ""),
     (MIX, r"RuntimeError: .*(not at|be on|to have)( the)? same device|expected tensor_indices_or_sections", ""),
     (MIX, r"Expected tensor to have \S+ Device(Type)?, but got tensor with", ""),
+    (MIX, r"Unhandled FakeTensor Device Propagation|is not on the expected device", ""),
     (MIX, r"CPU Scalar support for \w+ argument is not supported", ""),
     (MIX, r"is on CPU, but expected (it|them) to be on GPU|attempting to assign a gradient with device", ""),
     (MIX, r"only dense CPU tensors can be pinned", ""),
@@ -81,6 +86,7 @@ _SIGNATURES: tuple[tuple[FaultKind, str, str], ...] = (
     (RNG, r"RNG state must be a torch.ByteTensor|Expected a '\w+' device type for generator", ""),
     (LATE, r"Allocator backend parsed at runtime != allocator backend parsed at load time", ""),
     (BAD_VALUE, r"Unrecognized (CachingAllocator option|key '.*' in .*allocator config)", ""),
+    (BAD_VALUE, r"Expected 'True' or 'False' at index", ""),
     (PREFIX, r'Unexpected key\(s\) in state_dict: "module\.', ""),
     # MXNet. Its ordinal errors are the driver's, above, as are CuPy's.
     (MIX, r"was not initialized on context [cg]pu|require all inputs live on the same context", ""),

@@ -1,7 +1,12 @@
+from types import SimpleNamespace
+
 import pytest
 
+from devlint.runtime.doctor import health
 from devlint.runtime.doctor.health import mask_problems
 from devlint.runtime.machines import Card
+from devlint.runtime.run.events import Event
+from devlint.runtime.run.launch import Run
 
 
 def test_it_names_the_card_that_returns_zeros(bench):
@@ -57,3 +62,32 @@ def test_it_explains_a_missing_driver(plain_bench):
 def test_masks_that_mislead(mask, problem):
     found = list(mask_problems(mask, (Card("0", None, ""), Card("1", None, ""))))
     assert found == [] if problem is None else problem in found[0]
+
+
+@pytest.mark.parametrize(
+    ("error", "verdict"),
+    [
+        ("CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`", "inconclusive"),
+        ("HIP error: invalid device function", "inconclusive"),
+        ("CUDA error: uncorrectable ECC error encountered", "faulty"),
+        ("CUDA error: unspecified launch failure", "faulty"),
+    ],
+)
+def test_only_an_error_of_the_card_condemns_it(monkeypatch, error, verdict):
+    events = [Event("error", 1, 0, (), {"text": f"RuntimeError: {error}"})]
+    monkeypatch.setattr(health, "launch", lambda _, setup, job: Run(setup, "exit", 1, events, "devlint-stage: x", 1))
+    card = Card("0", None, "")
+    assert health.examine(SimpleNamespace(path=""), "real", (card,), card, 1, {}).verdict == verdict
+
+
+@pytest.mark.parametrize("words", [["doctor"], ["run", "--", "a.py"], ["verify", "--", "a.py"]])
+def test_windows_is_refused_and_does_not_crash(plain_bench, words):
+    plain_bench.write("a.py", "")
+    plain_bench.entry = [
+        "-c",
+        "import psutil, signal, sys, types; del signal.SIGHUP; sys.modules['fcntl'] = None\n"
+        "from devlint.cli import main; from devlint.runtime import interpreter as module\n"
+        "module.os = types.SimpleNamespace(**vars(module.os) | {'name': 'nt'}); sys.exit(main())",
+    ]
+    done = plain_bench.devlint(*words)
+    assert (done.returncode, done.stderr) == (2, "devlint: the runtime checker needs Linux or macOS\n")

@@ -145,3 +145,28 @@ def test_masks_are_read_as_the_driver_reads_them(masks, entries):
 )
 def test_other_errors_are_not_device_faults(text):
     assert recognise(text, "model(batches[0])") is None
+
+
+@pytest.mark.parametrize(
+    ("text", "calls", "kind"),
+    [
+        ("Multiple Ranks are using the same GPU/Partition", "", "shared-gpu"),
+        ("CUDA driver initialization failed, you might not have a CUDA gpu", "", "no-gpu"),
+        ("CUDA driver initialization failed", "/lib/multiprocessing/pool.py:worker", "fork-after-init"),
+        ("CUDA_ERROR_NOT_INITIALIZED: initialization error", "/lib/multiprocessing/process.py:run", "fork-after-init"),
+        ("Unhandled FakeTensor Device Propagation for aten.add.Tensor", "", "mixed-devices"),
+        ("Tensor on device cpu is not on the expected device cuda:0!", "", "mixed-devices"),
+        ("Expected 'True' or 'False' at index 2 in ConfigTokenizer but got 'true'", "", "bad-env-value"),
+        ("The NVIDIA driver on your system is too old (found version 11040)", "", "no-gpu"),
+    ],
+)
+def test_errors_that_only_real_gpus_give(text, calls, kind):
+    assert recognise(f"RuntimeError: {text}", calls).name == kind
+
+
+def test_a_fallback_to_the_cpu_is_no_pass_on_real_gpus(driver_bench, torch_python):
+    """The fake driver lists cards that no torch can use."""
+    driver_bench.python = torch_python
+    report = driver_bench.run("import torch\ntorch.cuda.is_available()", "--gpus", 1, backend="real")
+    assert (report["verdict"], report["status"]) == ("inconclusive", 3)
+    assert "ran without them" in report["reason"]

@@ -15,6 +15,11 @@ from devlint.runtime.run.launch import Job, launch
 
 _NO_DEVICE = 100
 _IMPORT_SECONDS = 300
+# What a sound card does not do. A full card, or a build that does not suit it, gives errors of many other wordings.
+_CARD_ERRORS = re.compile(
+    r"(?i)\bECC\b|uncorrectable|illegal (memory|address|instruction)|misaligned address|launch (failure|timed out)"
+    r"|hardware|NVLink|fallen off|GPU is lost|unknown error|EXECUTION_FAILED|memory access fault"
+)
 _DRIVER_ERRORS = {
     34: "the CUDA library found is only a stub, for linking; take its folder off LD_LIBRARY_PATH",
     35: "the NVIDIA driver is too old for this CUDA runtime",
@@ -57,7 +62,7 @@ def examine(
     if run.ending == "timeout":
         return Health(card, "faulty", f"hangs when {said['stage']} (stopped after {timeout:g} s)")
     problem = errors[0] if errors else f"exit status {run.status}"
-    if re.search(r"out of memory|busy or unavailable|no kernel image|driver .*too old", problem):
+    if not _CARD_ERRORS.search(problem):
         return Health(card, "inconclusive", f"could not be tested: {problem}")
     return Health(card, "faulty", f"fails when {said['stage']}: {problem}")
 

@@ -16,7 +16,6 @@ import psutil
 
 _MARK = "DEVLINT_RUN"
 _TAIL_BYTES = 32_000
-_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Sinks(NamedTuple):
@@ -125,8 +124,9 @@ def is_resource_tracker(pid: int) -> bool:
 @contextmanager
 def _signals_handled_by(handler: signal._HANDLER) -> Iterator[None]:
     on_main_thread = threading.current_thread() is threading.main_thread()
+    ending = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)  # Not a constant: Windows must be able to import this.
     # One that is ignored, as under nohup, stays ignored.
-    numbers = [each for each in _ENDING_SIGNALS if on_main_thread and signal.getsignal(each) != signal.SIG_IGN]
+    numbers = [each for each in ending if on_main_thread and signal.getsignal(each) != signal.SIG_IGN]
     previous = {number: signal.signal(number, handler) for number in numbers}
     try:
         yield

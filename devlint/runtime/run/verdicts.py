@@ -134,9 +134,18 @@ def _doubt(run: Run, gap: Event | None) -> tuple[Obstacle, str, tuple[SourceLine
         return "timeout", f"it was stopped after {run.seconds:.0f} s; try --steps, or a longer --timeout", ()
     if run.status:
         return "script", f"the script {_ending_in_words(run.status)}, with no sign of a device fault", ()
+    if _is_blind(run):
+        return "gap", "the framework cannot use the visible GPUs, and ran without them; see `devlint doctor`", ()
     if other := _unsimulated_framework(run):
         return "gap", f"the virtual GPUs do not simulate {other}; try --backend real", ()
     return None
+
+
+def _is_blind(run: Run) -> bool:
+    """With a driver that is too old for it, torch only warns and counts no GPU, and a script falls back to the CPU."""
+    if run.setup.backend != "real" or any(event.kind == "use" for event in run.events):
+        return False
+    return any(event.kind == "none" and run.setup.nodes[event.node].visible(event["mask"]) for event in run.events)
 
 
 def _every_process_checked_in(run: Run) -> bool:
