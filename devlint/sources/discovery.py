@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from devlint.sources.kinds import KIND_BY_SUFFIX
 from devlint.sources.patterns import PathPatterns
+from devlint.sources.tracked import tracked_in
 
 DEFAULT_EXCLUDES = (
     ".bzr",
@@ -91,14 +92,16 @@ class _Walker:
     def walk(self, top: Path) -> Iterator[str]:
         """Naming a folder overrides whatever excludes or ignores it, but not the patterns for things inside it."""
         compiled = cache(lambda each: PathPatterns.from_settings(each.root, each.patterns))
-        pending = [(top, _ignores_above(top))]
+        tracked = cache(lambda repository: tracked_in(repository, _SUFFIXES) if repository else frozenset())
+        repository = next((folder for folder in top.parents if os.path.lexists(folder / ".git")), None)
+        pending = [(top, repository, _ignores_above(top, repository), False)]
         while pending:
-            folder, ignores = pending.pop()
+            folder, repository, ignores, is_in_ignored = pending.pop()
             entries = self._entries(folder)
             if folder != top and not _ENVIRONMENT_MARKERS.isdisjoint(entries):
                 continue
             if ".git" in entries:
-                ignores = _read_patterns(folder, ".git/info/exclude")
+                repository, ignores, is_in_ignored = folder, _read_patterns(folder, ".git/info/exclude"), False
             if ".gitignore" in entries:
                 ignores = _read_patterns(folder, ".gitignore") + ignores
             exclusions = list(self._exclusions_in(folder))
@@ -111,10 +114,11 @@ class _Walker:
                 if any(patterns.own_verdict(entry.path, is_folder=is_folder) for patterns in excludes):
                     continue
                 verdicts = (patterns.own_verdict(entry.path, is_folder=is_folder) for patterns in in_force)
-                if next((verdict for verdict in verdicts if verdict is not None), False):
+                is_ignored = is_in_ignored or next((verdict for verdict in verdicts if verdict is not None), False)
+                if is_ignored and entry.path not in tracked(repository):
                     continue
                 if is_folder:
-                    pending.append((Path(entry.path), ignores))
+                    pending.append((Path(entry.path), repository, ignores, is_ignored))
                 else:
                     yield entry.path
 
@@ -134,13 +138,14 @@ def _is_source(entry: os.DirEntry[str]) -> bool:
     return not (entry.is_symlink() and os.path.isdir(entry.path))
 
 
-def _ignores_above(top: Path) -> list[PathPatterns]:
+def _ignores_above(top: Path, repository: Path | None) -> list[PathPatterns]:
     """The ignore files between `top` and the root of its repository, nearest first."""
-    for depth, folder in enumerate(top.parents):
-        if os.path.lexists(folder / ".git"):
-            files = [(parent, ".gitignore") for parent in top.parents[: depth + 1]] + [(folder, ".git/info/exclude")]
-            return [patterns for parent, name in files for patterns in _read_patterns(parent, name)]
-    return []
+    if repository is None:
+        return []
+    files = [(parent, ".gitignore") for parent in top.parents if parent.is_relative_to(repository)]
+    return [
+        each for parent, name in [*files, (repository, ".git/info/exclude")] for each in _read_patterns(parent, name)
+    ]
 
 
 def _read_patterns(folder: Path, name: str) -> list[PathPatterns]:

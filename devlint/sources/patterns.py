@@ -8,6 +8,22 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 
+# pathspec takes a bracket expression for a regular expression's, which has none of these.
+_POSIX_CLASSES = {
+    "alnum": "0-9A-Za-z",
+    "alpha": "A-Za-z",
+    "blank": " \t",
+    "cntrl": "\x01-\x1f\x7f",
+    "digit": "0-9",
+    "graph": '"-.0-~!',
+    "lower": "a-z",
+    "print": " -.0-~",
+    "punct": '"-.:-@[-`{-~!',
+    "space": "\t-\r ",
+    "upper": "A-Z",
+    "xdigit": "0-9A-Fa-f",
+}
+
 
 class PathPatterns:
     """Only the part of a path below `root` is matched, so a checkout in a folder named `dist` is not excluded."""
@@ -61,6 +77,9 @@ def _matcher(pattern: str) -> Callable[[list[str], str], bool]:
     """pathspec also matches everything inside a folder that matches, so it is shown no more than the pattern spans."""
     from pathspec import GitIgnoreSpec
 
+    pattern = re.sub(r"\[:(\w+):\](?=.*\])", lambda found: _POSIX_CLASSES.get(found[1], found[0]), pattern)
+    # To git this ending means the folders inside, and to pathspec the folder itself too.
+    pattern = re.sub(r"(?<=/)\*\*/ *$", "**/*/", pattern)
     try:
         compiled = next(iter(GitIgnoreSpec.from_lines([re.sub(r"^([#!])", r"\\\1", pattern)]).patterns))
     except (ValueError, re.error):

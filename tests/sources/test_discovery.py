@@ -68,6 +68,32 @@ def test_ignore_files_are_read_as_git_reads_them(tmp_path):
     assert len(found(tmp_path, respect_gitignore=False)) == 4 * len(folders)
 
 
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+@pytest.mark.parametrize(
+    "pattern", ["src/**/", "**/in/**/", "[[:digit:]]*", "[![:lower:]].py", "[[:upper:][:punct:]].py"]
+)
+def test_rarer_patterns_are_read_as_git_reads_them(tmp_path, pattern):
+    subprocess.run(["git", "init", "-q", tmp_path], check=True)
+    make(
+        tmp_path, "1.py", "a.py", "B.py", "_.py", "src/a.py", "src/in/a.py", "src/in/c/a.py", **{".gitignore": pattern}
+    )
+    command = ["git", "-c", f"core.excludesFile={os.devnull}", "ls-files", "-o", "--exclude-standard", "*.py"]
+    assert found(tmp_path) == sorted(subprocess.check_output(command, cwd=tmp_path, text=True).split())
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_tracked_files_are_not_ignored(tmp_path, monkeypatch):
+    tracked = ["gen_a.py", "src/models/deep/net.py"]
+    make(tmp_path, *tracked, "gen_b.py", "src/models/deep/b.py", "src/models/b.py", **{".gitignore": "models/\ngen_*"})
+    for command in (["init", "-q"], ["add", "-f", *tracked], ["config", "core.fsmonitor", "touch ran"]):
+        subprocess.run(["git", *command], cwd=tmp_path, check=True)
+    assert found(tmp_path) == tracked
+    assert found(tmp_path, "src") == tracked[1:]
+    assert not (tmp_path / "ran").exists()
+    monkeypatch.setenv("PATH", "")
+    assert found(tmp_path) == []
+
+
 def test_an_outer_repository_does_not_ignore_files_of_an_inner_one(tmp_path):
     make(tmp_path, ".git/HEAD", "inner/.git/HEAD", "inner/src/a.py", **{".gitignore": "*.py"})
     assert found(tmp_path) == found(tmp_path, "inner") == found(tmp_path, "inner/src") == ["inner/src/a.py"]
