@@ -66,5 +66,5 @@ def _location(span: Span, repository: Repository) -> dict[str, object]:
 
 
 def _literal(text: str) -> str:
-    """In a SARIF message `[text](target)` is a link, which quoted code must not be able to spell."""
-    return text.replace("](", "] (")
+    """In a SARIF message `[text](target)` is a link, and `{0}` a placeholder. Quoted code must spell neither."""
+    return text.replace("](", "] (").replace("{", "{{").replace("}", "}}")

@@ -118,6 +118,12 @@ def test_sarif_is_valid_by_the_official_schema(project, sarif_validator):
     assert not sarif_validator.is_valid(log)
 
 
+def test_sarif_doubles_braces(project):
+    project.write({"a.py": 'import torch\ntorch.device("cuda:{0}")\n'})
+    (result,) = project.run("--output-format", "sarif").json["runs"][0]["results"]
+    assert "cuda:{{0}}" in result["message"]["text"]
+
+
 def test_sarif_has_what_github_needs(project):
     project.write({"my src/训练.py": TRAIN, "my src/masks.py": MASKS})
     (run,) = project.run("--output-format", "sarif").json["runs"]
