@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import gc
 import multiprocessing
+import os
 import signal
 import sys
 import time
-from collections.abc import Generator, Sequence
-from contextlib import suppress
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
@@ -115,8 +116,8 @@ class _Worker:
         context = (
             multiprocessing.get_context("fork") if START_METHOD == "fork" else multiprocessing.get_context("spawn")
         )
-        self._process = context.Process(target=_serve, args=arguments, daemon=True)
-        with theirs:
+        with theirs, _away_from_project() as folder:
+            self._process = context.Process(target=_serve, args=(*arguments, folder), daemon=True)
             self._process.start()
 
     def give(self, task: Task) -> None:
@@ -138,13 +139,30 @@ class _Worker:
         self.pipe.close()
 
 
+@contextmanager
+def _away_from_project() -> Iterator[str | None]:
+    """A spawned Python looks for its first modules in the working directory. Gives the one for it to go back to."""
+    if START_METHOD == "fork":
+        yield None
+        return
+    folder = os.getcwd()
+    os.chdir(os.path.dirname(os.__file__))
+    try:
+        yield folder
+    finally:
+        os.chdir(folder)
+
+
 def _serve(
     pipe: Connection,
     inherited: list[Connection],
     checker: FileChecker | None,
     unsaved: dict[Path, bytes | str],
     use_shortcuts: bool,
+    folder: str | None,
 ) -> None:
+    if folder:
+        os.chdir(folder)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.disable()  # The analyzer collects when it pays.
     gc.freeze()  # Searching inherited objects would copy the pages that they share with the parent.
