@@ -84,6 +84,8 @@ class _Check:
             failed = self._write_baseline(result, Path(os.path.abspath(options.write_baseline)))
         else:
             failed = self._report(result, changes)
+        output.passed_over(linter.passed_over())
+        output.mistyped(linter.mistyped_comments())
         output.cuts(result.cuts)
         output.crashes(result.crashes)
         return 2 if result.crashes else int(failed and not options.exit_zero)
@@ -126,7 +128,9 @@ class _Check:
             sys.stdout.buffer.write(changes[0].after.data if changes else self._stdin)
             sys.stdout.buffer.flush()
         fixed = sum(len(change.fixed) for change in changes)
-        self._output.findings(result, linter.excerpts(), files=len(linter.files), fixed=fixed)
+        self._output.findings(
+            result, linter.excerpts(), files=len(linter.files) - len(linter.passed_over()), fixed=fixed
+        )
         if folders := [path for path in self._paths if os.path.isdir(path)]:
             self._output.stale(linter.stale_entries(folders))
         return any(linter.resolver.for_file(finding.span.path).fails_on(finding) for finding in result.findings)

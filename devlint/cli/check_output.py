@@ -110,6 +110,16 @@ class Output:
         self.note(f"the baseline has {count}, which no finding matches; --write-baseline removes them")
         self._list([f"{relative(entry.path)}: {entry.code} {entry.text}" for entry in entries])
 
+    def passed_over(self, notebooks: Sequence[Path]) -> None:
+        if notebooks:
+            self.note(f"not checked: {counted(len(notebooks), 'notebook')} in a language other than Python")
+            self._list([relative(path) for path in notebooks])
+
+    def mistyped(self, comments: Sequence[Related]) -> None:
+        if comments:
+            self.note(f"{counted(len(comments), 'mistake')} in suppression comments")
+            self._list([f"{place(each.span)}: {each.message}" for each in comments])
+
     def cuts(self, cuts: Sequence[Related]) -> None:
         if cuts:
             self.note(f"the analysis stopped short in {counted(len(cuts), 'place')}, and may have missed findings")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from devlint.engine.analysis import Analysis
 from devlint.engine.file_result import AnalysisSettings, FileResult, Task, failure
+from devlint.engine.remarks import remarks_on
 from devlint.engine.workspace import Workspace
 from devlint.sources.document import UnreadableSource
 
@@ -101,6 +102,7 @@ class FileChecker:
             inputs={name: workspace.digest(name) for name in read},
             lookups=workspace.disk.summarize(name for name, is_read in lookups if not is_read),
             e402=self._e402,
+            remarks=remarks_on(workspace.load(task.path).source),
         )
 
     def reports_e402(self, path: Path) -> bool:

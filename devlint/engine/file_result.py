@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from devlint.engine.analysis import Analysis, Candidate
 from devlint.engine.lookups import Lookups
+from devlint.engine.remarks import Remarks
 from devlint.engine.workspace import Workspace
 from devlint.findings import Position, Span
 
@@ -39,6 +40,7 @@ class FileResult(NamedTuple):
     lookups: Lookups = Lookups()
     e402: Mapping[str, bool] = {}
     """What flake8's settings answered for each file that a fix asked about."""
+    remarks: Remarks = Remarks()
     is_lasting: bool = True
     """False where another try might go better, as after a worker's death."""
     crash: str | None = None
@@ -62,3 +64,10 @@ def failure(path: Path, reason: str, crash: str | None = None) -> FileResult:
 
     finding = unreadable(Span(path, None, Position(1, 1), Position(1, 1)), reason)
     return FileResult(Analysis((Candidate(finding),)), may_hold_findings=True, is_lasting=False, crash=crash)
+
+
+def of_no_kind(path: Path) -> FileResult:
+    """The result for a named file that is neither code nor a script."""
+    (candidate,) = (result := failure(path, "it is not Python, a notebook or a shell script")).analysis.candidates
+    finding = candidate.finding._replace(help="devlint checks only those. Name the script that wrote or reads it.")
+    return result._replace(analysis=Analysis((Candidate(finding),)))

@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from devlint.engine.dispatch import Dispatcher
 from devlint.engine.file_checker import FileChecker
-from devlint.engine.file_result import AnalysisSettings, FileResult, Task, failure
+from devlint.engine.file_result import AnalysisSettings, FileResult, Task, failure, of_no_kind
 from devlint.engine.merge import Merged, merge, position
 from devlint.engine.projects import Projects
 from devlint.engine.workspace import Workspace
-from devlint.findings import Finding, Related
+from devlint.findings import Finding, Position, Related, Span
 from devlint.settings.resolver import Resolver
 from devlint.sources.discovery import Discovery, discover
 from devlint.sources.excerpts import Excerpts
+from devlint.sources.kinds import KIND_BY_SUFFIX, is_of_no_kind
 
 if TYPE_CHECKING:
     from devlint.engine.baseline import Entry
@@ -102,7 +103,10 @@ class Linter:
         )
 
     def _analyze(self) -> list[Merged]:
-        results = self.dispatcher.results([Task(path, self.analysis_settings(path)) for path in self.files])
+        others = (path for path in self.files if path.suffix.lower() not in KIND_BY_SUFFIX)
+        results = {path: of_no_kind(path) for path in others if is_of_no_kind(path, self.workspace.content(path))}
+        tasks = [Task(path, self.analysis_settings(path)) for path in self.files if path not in results]
+        results |= self.dispatcher.results(tasks)
         by_root: dict[Path, set[Path]] = {}
         for path in self.files:
             if results[path].may_hold_findings:
@@ -155,6 +159,17 @@ class Linter:
                 cuts.add(Related(finding.message.removeprefix("Not checked: "), finding.span))
         return sorted(cuts, key=lambda cut: (cut.span.path, cut.span.cell or 0, cut.span.start))
 
+    def passed_over(self) -> list[Path]:
+        """The notebooks of the last `lint` that are in another language."""
+        return [path for path in self.files if self.results[path].remarks.is_passed_over]
+
+    def mistyped_comments(self) -> list[Related]:
+        return [
+            Related(message, Span(path, cell, Position(row, column), Position(row, column)))
+            for path in self.files
+            for cell, row, column, message in self.results[path].remarks.mistyped
+        ]
+
     def excerpts(self) -> Excerpts:
         """Of the files as they are now."""
         return Excerpts(self.workspace.source)
@@ -200,10 +215,11 @@ class Linter:
     def _unsuppressed(self, found: Sequence[Merged]) -> list[Merged]:
         kept: set[Finding] = set()
         for path, in_file in by_file(finding for each in found for finding in (each.finding, *each.absorbed)).items():
+            from devlint.rules import names
             from devlint.sources.suppression import unsuppressed
 
             source = self.workspace.source(path)
-            kept.update(unsuppressed(source, in_file) if source else in_file)
+            kept.update(unsuppressed(source, in_file, names()) if source else in_file)
         return [each for each in found if kept.issuperset((each.finding, *each.absorbed))]
 
     def _accepted(self, found: Sequence[Merged]) -> set[Finding]:

@@ -8,6 +8,7 @@ from typing import Any
 from devlint.engine.analysis import Analysis, Candidate, PlaceKey
 from devlint.engine.file_result import AnalysisSettings, FileResult
 from devlint.engine.lookups import Lookups
+from devlint.engine.remarks import Remarks
 from devlint.findings import Edit, Finding, Fix, Position, Related, Span
 
 Record = list[Any]
@@ -47,12 +48,13 @@ def to_record(result: FileResult, table: StringTable) -> Record:
         [number(part) for pair in result.lookups.missing.items() for part in pair],
         [number(name) for name in result.lookups.present],
         result.e402,
+        *result.remarks,
     ]
 
 
 def from_record(record: Record, table: StringTable) -> FileResult:
     candidates, calls, gpu_default_in, cuts, reached, groups, *rest = record
-    may_hold, reach, settings, inputs, missing, present, e402 = rest
+    may_hold, reach, settings, inputs, missing, present, e402, is_passed_over, mistyped = rest
 
     def key(written: Record) -> PlaceKey:
         return PlaceKey(table.strings[written[0]], written[1])
@@ -79,6 +81,7 @@ def from_record(record: Record, table: StringTable) -> FileResult:
         pairs(inputs),
         Lookups(pairs(missing), tuple(strings(present))),
         e402,
+        Remarks(is_passed_over, tuple(map(tuple, mistyped))),
     )
 
 

@@ -12,6 +12,8 @@ from devlint.report.text import Line, counted, line
 def summary(findings: Sequence[Finding], *, files: int, accepted: int, fixed: int) -> list[Line]:
     aside = f" The baseline accepts {counted(accepted, 'older finding')}." if accepted else ""
     lines = [line((f"Fixed {counted(fixed, 'finding')}.", "bold green"))] if fixed else []
+    if not findings and not files:
+        return [line(("No file was checked.", "bold"))]
     if not findings:
         verdict = "Nothing else found" if fixed else "No new findings" if accepted else "No findings"
         return [*lines, line((f"{verdict} in {counted(files, 'file')}.", "bold green"), aside, hang=0)]

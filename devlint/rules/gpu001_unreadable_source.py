@@ -1,7 +1,8 @@
 """A file or a notebook cell could not be analysed.
 
-It cannot be read or decoded, it is past a size limit, or it holds device code and does not parse. The other files and
-cells are still checked. A file with no device code is not parsed, so its syntax errors are left to other tools.
+It cannot be read or decoded, it is past a size limit, it holds device code and does not parse, or it was named but is
+not Python, a notebook or a shell script. The other files and cells are still checked. A file with no device code is not
+parsed, so its syntax errors are left to other tools.
 
 Bad:
 

@@ -6,6 +6,8 @@ import re
 from pathlib import Path
 from typing import Literal
 
+from devlint.sources.limits import exceeded_length
+
 Kind = Literal["python", "notebook", "shell"]
 
 KIND_BY_SUFFIX: dict[str, Kind] = {
@@ -18,9 +20,37 @@ KIND_BY_SUFFIX: dict[str, Kind] = {
     ".slurm": "shell",
 }
 
+# Many such files are valid Python by chance, as `lr: 0.1` is.
+_NOT_CODE = ".cfg .conf .csv .env .err .gin .ini .json .jsonl .lock .log .md .out .rst .toml .tsv .txt .yaml .yml"
+_IMPORT = rb"(?m)^[ \t]*(?:import [\w., ]+|from [\w.]+ import [\w., ()*]+)(?:#.*)?\r?$"
+# The names of standard input and of a string, which say nothing.
+_NAMELESS = ("-", "<string>")
+
 
 def kind_of(path: Path, data: bytes) -> Kind:
     """A file with an unknown suffix is Python, unless its first line names a shell."""
     if kind := KIND_BY_SUFFIX.get(path.suffix.lower()):
         return kind
     return "shell" if re.match(rb"#![^\n]{0,80}\b(?:ba|da|k|z)?sh\b", data) else "python"
+
+
+def is_of_no_kind(path: Path, data: bytes) -> bool:
+    """For a file with an unknown suffix: whether it is something other than Python, such as a log or settings."""
+    if not data or path.name in _NAMELESS or kind_of(path, data) != "python" or re.match(rb"#![^\n]*python", data):
+        return False
+    may_be_code = path.suffix.lower() not in _NOT_CODE.split()
+    if re.search(_IMPORT, data):
+        return not may_be_code and not _parses(data)
+    return not may_be_code or not _parses(data)
+
+
+def _parses(data: bytes) -> bool:
+    import ast
+    import warnings
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return not exceeded_length(data.decode("latin-1")) and bool(ast.parse(data))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False

@@ -24,11 +24,13 @@ class CodeCell(NamedTuple):
     code: str
     route: tuple[str | int, ...]
     """The keys and indices that lead to its source in the JSON."""
+    is_python: bool = True
 
 
 def notebook_source(path: Path, data: bytes) -> Source:
     cells, texts, offset = [], [], 0
-    for number, code, _ in code_cells(decode_utf8(data)):
+    found = list(code_cells(decode_utf8(data)))
+    for number, code, *_ in (cell for cell in found if cell.is_python):
         text = _UNPRINTABLE.sub("\ufffd", with_line_feeds(code)).removesuffix("\n") + "\n"
         cells.append(Cell(number, offset, offset + len(text)))
         texts.append(text)
@@ -39,11 +41,11 @@ def notebook_source(path: Path, data: bytes) -> Source:
     masker = Masker(joined)
     for cell in cells:
         masker.mask_notebook_cell(cell.start, cell.end)
-    return masker.source(path, "notebook", tuple(cells))
+    return masker.source(path, "notebook", tuple(cells))._replace(is_foreign=bool(found) and not cells)
 
 
 def code_cells(json_text: str) -> Iterator[CodeCell]:
-    """The cells that hold Python, from format 4 or 3."""
+    """From format 4 or 3. A cell in another language comes without its code, and such a notebook as one cell."""
     notebook = _load(json_text)
     route: tuple[str | int, ...] = ("cells",)
     key = "source"
@@ -53,11 +55,15 @@ def code_cells(json_text: str) -> Iterator[CodeCell]:
     if not isinstance(cells, list):
         raise UnreadableSource("it is JSON but not a notebook: it has no list of cells")
     if _is_in_other_language(_get(notebook, "metadata")):
+        yield CodeCell(0, "", route, is_python=False)
         return
     for index, cell in enumerate(cells):
         if not isinstance(cell, dict):
             raise UnreadableSource(f"cell {index + 1} is not a JSON object")
-        if cell.get("cell_type") != "code" or is_other_language(_get(cell, "metadata", "vscode", "languageId")):
+        if cell.get("cell_type") != "code":
+            continue
+        if is_other_language(_get(cell, "metadata", "vscode", "languageId")):
+            yield CodeCell(index + 1, "", (*route, index, key), is_python=False)
             continue
         lines = cell.get(key) or ""
         if isinstance(lines, list) and all(isinstance(line, str) for line in lines):

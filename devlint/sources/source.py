@@ -47,6 +47,8 @@ class _SourceFields(NamedTuple):
     cells: tuple[Cell, ...] = ()
     shell_blocks: tuple[ShellBlock, ...] = ()
     env_magics: tuple[EnvMagic, ...] = ()
+    is_foreign: bool = False
+    """A notebook whose code is all in other languages."""
 
 
 class Source(_SourceFields):

@@ -2,29 +2,31 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
-from devlint.findings import Finding
+from devlint.findings import Finding, Related
+from devlint.sources.directives import directives_in
 from devlint.sources.scanner import scan
 from devlint.sources.source import Source
 
-_NOQA = re.compile(r"#\s*noqa(?![\w-])(?:\s*:([^#]*))?", re.IGNORECASE)
-_NATIVE = re.compile(r"#\s*devlint\s*:\s*(file-)?ignore(?:\s*\[([^\]#]*)\]|(?![\w-]|\s*[\[(:=]))", re.IGNORECASE)
-_SELECTOR = re.compile(r"[A-Za-z]+\d+|GPU|[a-z]+(?:-[a-z]+)+")
-_EVERY_RULE = "GPU"
 
-
-def unsuppressed(source: Source, findings: Iterable[Finding]) -> list[Finding]:
-    """Those of `findings`, which all lie in `source`, that no comment silences."""
+def unsuppressed(source: Source, findings: Iterable[Finding], rules: Mapping[str, str]) -> list[Finding]:
+    """Those of `findings`, which all lie in `source`, that no comment silences. `rules` has the names, by code."""
     findings = list(findings)
     lowered = source.text.lower() if findings else ""
     if "noqa" not in lowered and "devlint" not in lowered:
         return findings
-    suppressions = _Suppressions(source)
+    suppressions = _Suppressions(source, rules)
     return [finding for finding in findings if not suppressions.cover(finding)]
+
+
+def mistyped_comments(source: Source, rules: Mapping[str, str]) -> list[Related]:
+    lowered = source.text.lower()
+    # Many files have a `noqa` for another tool, and scanning them all would be slow.
+    is_ours = "noqa" in lowered and any("noqa" in row and "gpu" in row for row in lowered.split("\n"))
+    return _Suppressions(source, rules).mistakes[::-1] if is_ours or "devlint" in lowered else []
 
 
 class _Suppressions:
@@ -33,8 +35,9 @@ class _Suppressions:
     On the first or last line of a statement it covers the whole statement, for a formatter moves comments there.
     """
 
-    def __init__(self, source: Source) -> None:
-        self._source = source
+    def __init__(self, source: Source, rules: Mapping[str, str]) -> None:
+        self.mistakes: list[Related] = []
+        self._source, self._rules = source, rules
         self._file_wide: set[str] = set()
         self._by_row: defaultdict[int, set[str]] = defaultdict(set)
         self._from_above: defaultdict[int, set[str]] = defaultdict(set)
@@ -70,31 +73,17 @@ class _Suppressions:
                 while below < len(line_starts) and text[line_starts[below - 1] : line_starts[below]].isspace():
                     below += 1
                 code_below[row] = code_below.get(below, below)
-            for noqa in _NOQA.finditer(comment):
-                self._by_row[row] |= _selectors(noqa[1])
-            for native in _NATIVE.finditer(comment):
-                if native[1]:
-                    self._file_wide |= _selectors(native[2])
-                elif row in code_below:
-                    self._from_above[code_below[row]] |= _selectors(native[2])
+            for kind, selectors, mistakes in directives_in(comment, self._rules):
+                self.mistakes += (Related(mistake, self._source.span(start, end)) for mistake in reversed(mistakes))
+                if kind == "file-ignore":
+                    self._file_wide |= selectors
+                elif kind == "ignore" and row in code_below:
+                    self._from_above[code_below[row]] |= selectors
                 else:
-                    self._by_row[row] |= _selectors(native[2])
+                    self._by_row[row] |= selectors
 
     def _row(self, offset: int) -> int:
         return bisect_right(self._source.line_starts, offset)
-
-
-def _selectors(listed: str | None) -> set[str]:
-    """The list ends where the reason begins."""
-    if listed is None:
-        return {_EVERY_RULE}
-    selectors = set()
-    for word in listed.replace(",", " ").split():
-        selector = _SELECTOR.match(word)
-        if not selector:
-            break
-        selectors.add(selector[0])
-    return selectors
 
 
 def _marks(source: Source) -> Iterator[tuple[str, int, int]]:

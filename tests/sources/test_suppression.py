@@ -6,15 +6,20 @@ from pathlib import Path
 import pytest
 
 from devlint.findings import Finding
+from devlint.rules import names
 from devlint.sources.document import document_from_text
-from devlint.sources.suppression import unsuppressed
+from devlint.sources.suppression import mistyped_comments, unsuppressed
 
 
 def is_silenced(text, name="a.py"):
     source = document_from_text(Path(name), text).source
     start = source.text.index("HERE")
     finding = Finding("GPU401", "load-without-map-location", "warning", "", "", source.span(start, start + 4))
-    return not unsuppressed(source, [finding])
+    return not unsuppressed(source, [finding], names())
+
+
+def mistakes(text):
+    return [each.message for each in mistyped_comments(document_from_text(Path("a.py"), text).source, names())]
 
 
 def notebook(*cells):
@@ -29,6 +34,10 @@ def notebook(*cells):
         "HERE  # noqa: E501 GPU4",
         "HERE  # type: ignore  # noqa: GPU401",
         "HERE  # devlint: ignore",
+        "HERE  # devlint: ignore GPU1 is the large card",
+        "HERE  # devlint: ignore false-positive",
+        "HERE  # devlint: ignore[gpu401: a well-known file]",
+        "HERE  # devlint: ignore[GPU401 well-known file]  # devlint: this is for old files",
         "HERE  # devlint: ignore[GPU101, GPU401] trusted",
         "HERE  # devlint:ignore[load-without-map-location]",
         "HERE\n# devlint: file-ignore[GPU401]",
@@ -43,6 +52,7 @@ def notebook(*cells):
 )
 def test_silenced(text):
     assert is_silenced(text)
+    assert mistakes(text) == []
 
 
 @pytest.mark.parametrize(
@@ -68,6 +78,37 @@ def test_silenced(text):
 )
 def test_not_silenced(text):
     assert not is_silenced(text)
+
+
+@pytest.mark.parametrize(
+    ("comment", "silences", "complaint"),
+    [
+        ("devlint: ignore[GPU4O1]", True, "'GPU4O1' is read as GPU401"),
+        ("devlint: ignore[GPU4O2]", False, "'GPU4O2' is read as GPU402"),
+        ("devlint: ignore[GPU-101]", False, "is read as GPU101"),
+        ("devlint: ignore[GPU 101]", False, "is read as GPU101"),
+        ("devlint: ignore[GPU4x]", False, "'GPU4x' is no rule"),
+        ("devlint: ignore[GPUs]", False, "'GPUs' is no rule"),
+        ("devlint: ignore[GPU999, GPU401]", True, "'GPU999' is no rule"),
+        ("devlint: ignore[GPU101, load-without-map]", False, "Did you mean 'load-without-map-location'?"),
+        ("devlint: ignore[]", False, "names no rule"),
+        ("devlint: ignore GPU101", False, "read as `# devlint: ignore[GPU101]`"),
+        ("devlint: ignore GPU101, GPU401 trusted", True, "read as `# devlint: ignore[GPU101, GPU401]`"),
+        ("devlint: file-ignore hardcoded-index", False, "file-ignore[hardcoded-index]"),
+        ("noqa GPU101", False, "read as `# noqa: GPU101`"),
+        ("noqa: E501,GPU4O2", False, "is read as GPU402"),
+        ("devlint: ignore(GPU401)", False, "silences nothing"),
+        ("devlint: ignore[GPU401", False, "silences nothing"),
+        ("devlint: disable=GPU401", False, "silences nothing"),
+        ("devlint ignore[GPU401]", False, "silences nothing"),
+        ("devlint: ingore[GPU401]", False, "silences nothing"),
+    ],
+)
+def test_a_mistyped_comment_is_told_and_silences_at_most_what_it_meant(comment, silences, complaint):
+    (mistake,) = mistakes(f"HERE  # {comment}")
+    assert complaint in mistake
+    assert is_silenced(f"HERE  # {comment}") == silences
+    assert mistakes(f"HERE = '# {comment}'") == []
 
 
 def test_shell():
