@@ -79,7 +79,7 @@ def _matcher(pattern: str) -> Callable[[list[str], str], bool]:
 
     pattern = re.sub(r"\[:(\w+):\](?=.*\])", lambda found: _POSIX_CLASSES.get(found[1], found[0]), pattern)
     # To git this ending means the folders inside, and to pathspec the folder itself too.
-    pattern = re.sub(r"(?<=/)\*\*/ *$", "**/*/", pattern)
+    pattern = re.sub(r"(?<=/)\*\*/ *$", "**/*/", re.sub(r"^/?(\*\*/)+ *$", "*/", pattern))
     try:
         compiled = next(iter(GitIgnoreSpec.from_lines([re.sub(r"^([#!])", r"\\\1", pattern)]).patterns))
     except (ValueError, re.error):

@@ -70,7 +70,7 @@ def test_ignore_files_are_read_as_git_reads_them(tmp_path):
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 @pytest.mark.parametrize(
-    "pattern", ["src/**/", "**/in/**/", "[[:digit:]]*", "[![:lower:]].py", "[[:upper:][:punct:]].py"]
+    "pattern", ["/**/", "src/**/", "**/in/**/", "[[:digit:]]*", "[![:lower:]].py", "[[:upper:][:punct:]].py"]
 )
 def test_rarer_patterns_are_read_as_git_reads_them(tmp_path, pattern):
     subprocess.run(["git", "init", "-q", tmp_path], check=True)
