@@ -23,18 +23,24 @@ class Draft:
         self._wanted = traits
         # Where every piece is unusual no fix is safe, and nothing would be tested.
         self._oddness = random.Random(name).uniform(0.2, 0.7)
+        self._even = set()
         self._above_torch, self._definitions, self._statements = [], [], []
         self._files, self._outside = defaultdict(list), defaultdict(list)
         self._launches, self._more_variables, self._more_scripts = [], [], []
         self._first_script = self._option_words = self._option_default = None
         self._is_option_required = False
 
+    def vary_evenly(self, *labels):
+        """For the dimensions at the heart of a rule, whose rarer forms would else be missed."""
+        self._even.update(labels)
+
     def choose(self, label, names):
         plainest, *others = names
         if self._wanted is None:
             # A stream for each label, so that a new dimension leaves a seed's other choices as they were.
             stream = random.Random(f"{self.name} {label}")
-            choice = stream.choice(others) if others and stream.random() < self._oddness else plainest
+            oddness = len(others) / len(names) if label in self._even else self._oddness
+            choice = stream.choice(others) if others and stream.random() < oddness else plainest
         else:
             choice = self._wanted[label] if self._wanted.get(label) in others else plainest
         if choice != plainest:
@@ -112,6 +118,8 @@ class Draft:
             match directive:
                 case "top":
                     self._definitions.append(text)
+                case "above":
+                    self._above_torch.append(text)
                 case "file":
                     self._files[argument].append(text)
                 case "outside":

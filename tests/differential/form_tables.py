@@ -4,6 +4,7 @@
 recipe. A form's lines are statements, until a directive says otherwise:
 
     @top                 what follows is defined at the top level of the file that uses it
+    @above               what follows stands above the script's import of torch
     @file NAME           what follows is added to another file of the project
     @outside NAME        the same, for a file that devlint does not see
     @gives EXPRESSION    the form's value
@@ -18,6 +19,10 @@ import re
 import textwrap
 from pathlib import Path
 from string import Template
+
+_DIRECTIVE = re.compile(
+    r"^@(top|above|file|outside|gives|set-by|required|also-with|also-run|first-run)\b ?(.*)\n", re.MULTILINE
+)
 
 
 def sections(text, marker):
@@ -39,9 +44,7 @@ def filled(form, bindings):
 
 def split_at_directives(form):
     """The statements, and then each directive as its name, its argument and the text under it."""
-    statements, *parts = re.split(
-        r"^@(top|file|outside|gives|set-by|required|also-with|also-run|first-run)\b ?(.*)\n", form, flags=re.MULTILINE
-    )
+    statements, *parts = _DIRECTIVE.split(form)
     return statements.strip("\n"), list(zip(parts[::3], parts[1::3], parts[2::3], strict=True))
 
 

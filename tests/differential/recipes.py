@@ -61,6 +61,7 @@ def _use_id(draft, value):
 
 
 def physical_id_as_index(draft):
+    draft.vary_evenly("ids come from", "read of one id", "pick from the list")
     source = draft.choose("ids come from", ["an option", "a list option", "the mask", "the mask's list"])
     if source == "an option":
         draft.add(f"chosen = {draft.option('gpu', 0)}")
@@ -125,6 +126,7 @@ def uncalled_is_available(draft):
 
 
 def env_after_import(draft):
+    draft.vary_evenly("value of the variable")
     variable, value = draft.choose(
         "variable",
         [
@@ -189,7 +191,9 @@ def rank_exceeds_devices(draft):
 
 def load_without_map_location(draft):
     device = draft.choose("device", ['"cuda"', '"cuda:1"', FALLBACK])
-    held = draft.choose("checkpoint holds", ["weights", "a tensor", "a number", "an optimizer", "a network"])
+    draft.vary_evenly("checkpoint holds", "use of a tensor", "key")
+    kinds = ["weights", *["a tensor"] * 5, *["weights"] * 3, "a number", "an optimizer", "a network"]
+    held = draft.choose("checkpoint holds", kinds)
     is_seen = draft.choose("saved by", ["the project", "another project"]) == "the project"
     key = {"weights": "model", "a number": "epoch", "an optimizer": "optimizer"}.get(held, "mean")
     if held == "a tensor":
@@ -235,6 +239,7 @@ def numpy_on_gpu(draft):
 
 
 def cpu_tensor_in_forward(draft):
+    draft.vary_evenly("meeting", "second input")
     block = draft.block("meeting", made=draft.write("new tensor"))
     draft.add(f"torch.manual_seed(0)\ndevice = {FALLBACK}")
     network = draft.write("network", block=block)
