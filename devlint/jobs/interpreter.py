@@ -46,9 +46,10 @@ class _Interpreter:
         self._offset = offset
         self._batch = slurm.batch_request(text)
         self._batch_gpus = slurm.requested_gpus(self._batch)
-        # Both are keyed by offset, so that the second pass over a loop replaces the first.
+        # These are keyed by offset, so that the second pass over a loop replaces the first.
         self._assignments: dict[int, Assignment] = {}
         self._launches: dict[int, Launch] = {}
+        self._commands: dict[int, tuple[str, ...]] = {}
         self._unused: list[int] = []
         self._used: set[int] = set()
         self._programs_run = 0
@@ -60,7 +61,7 @@ class _Interpreter:
 
     def script(self) -> ShellScript:
         assignments = (replace(each, used=key in self._used) for key, each in self._assignments.items())
-        return ShellScript(tuple(assignments), tuple(self._launches.values()))
+        return ShellScript(tuple(assignments), tuple(self._launches.values()), tuple(self._commands.values()))
 
     def note_program(self) -> None:
         self._programs_run += 1
@@ -214,7 +215,10 @@ class _Interpreter:
     def _launch(self, fields: list[Field], environment: Variables, start: int, end: int) -> None:
         arguments = [Setting(field.text, field.word.start, field.word.end) for field in fields]
         program, step = self._unwrap(fields, environment)
-        found = invocation(arguments[program:], single_node=self._on_one_node(step)) if fields[program:] else None
+        if not fields[program:]:
+            return
+        self._commands[start] = (program_name(fields[program].text), *(field.text for field in fields[program + 1 :]))
+        found = invocation(arguments[program:], single_node=self._on_one_node(step))
         if not found:
             return
         gpus = found.gpus or self._masked_gpus(environment) or self._allocated_gpus(step)

@@ -18,6 +18,7 @@ _BARE_TEXT = re.compile(r"[^ \t\f\v\n;&|()<>'\"\\$`\0]+")
 _QUOTED_TEXT = re.compile(r"[^\"\\$`]+")
 _BACKTICKS = re.compile(r"`[^`\\]*(?:\\.[^`\\]*)*`", re.DOTALL)
 _ANSI_STRING = re.compile(r"\$'[^'\\]*(?:\\.[^'\\]*)*'", re.DOTALL)
+_EXPANDED = re.compile(r"\$\{?[#!]?([A-Za-z_][A-Za-z0-9_]*)")
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*(?:\[[@*]\])?)(?:\}|(?=:[-=?])))", re.ASCII)
 _SPECIAL_PARAMETER = re.compile(r"\$[\d@*#?$!-]")
 _BRACKET_STOPS = re.compile(r"\\.|[(){}\[\]'\"]", re.DOTALL)
@@ -62,6 +63,13 @@ def shell_marks(text: str) -> Iterator[tuple[str, int, int]]:
                 yield "comment", token.start, token.end
             elif token.text == "\n":
                 yield "newline", token.start, token.end
+
+
+def expanded_names(text: str) -> set[str]:
+    """The variables that a script names with a `$`. Quoted text counts too, since another shell may get it."""
+    comments = [(start, end) for kind, start, end in shell_marks(text) if kind == "comment"]
+    starts, ends = [0, *(end for _, end in comments)], [*(start for start, _ in comments), len(text)]
+    return {name for start, end in zip(starts, ends, strict=True) for name in _EXPANDED.findall(text, start, end)}
 
 
 class _Lexer:

@@ -41,3 +41,5 @@ class Launch:
 class ShellScript:
     assignments: tuple[Assignment, ...]
     launches: tuple[Launch, ...]
+    commands: tuple[tuple[str, ...], ...] = ()
+    """Each program that is run, without its folder or any wrapper such as `nohup`, and then its arguments."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -32,6 +33,8 @@ class Api:
     reaches_on_gpu: tuple[str, ...] = ()
     renumbered_after: tuple[str, ...] = ()
     """Milestones after which its indices no longer count the GPUs that this process sees."""
+    unless: tuple[tuple[str, tuple[str | bool, ...]], ...] = ()
+    """Arguments, by keyword or position, with the values for which the call leaves the GPU alone."""
     returns: str = ""
     selector: str = ""
     """For a context: the function beside it, or the method on it, that selects the device for good."""
@@ -108,6 +111,10 @@ class Knowledge:
             name = f"{name}.{part}" if name else part
             name = self.aliases.get(name, name)
         return name
+
+    def last_names(self, is_wanted: Callable[[Api], object]) -> set[str]:
+        """As code mentions these functions, however it imports them."""
+        return {name.rpartition(".")[2] for name, api in self.apis.items() if is_wanted(api)}
 
     def is_standard(self, package: str) -> bool:
         return package in sys.stdlib_module_names and package not in self.words["shadowed-modules"]

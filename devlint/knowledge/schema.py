@@ -151,6 +151,13 @@ _strings = _expect("a list of strings", _is_strings)
 _table = _expect("a table", lambda value: isinstance(value, dict))
 _entries = _expect("entries under headings in double brackets", lambda value: isinstance(value, list))
 _layers = _expect("a list of lists of names", lambda value: isinstance(value, list) and all(map(_is_strings, value)))
+_constants = _expect(
+    "a list of strings, true or false",
+    lambda value: isinstance(value, list) and all(isinstance(each, str | bool) for each in value),
+)
+_argument = _expect(
+    "a keyword or a position", lambda value: re.fullmatch("[0-9]{1,2}", value) or _is_dotted(value, most=1)
+)
 _names = _expect(
     "a name or a list of names", lambda value: value.split() if isinstance(value, str) else _is_strings(value) and value
 )
@@ -173,6 +180,7 @@ API_KEYS: dict[str, ValueCheck] = {
     "reaches": _strings,
     "reaches_on_gpu": _strings,
     "renumbered_after": _strings,
+    "unless": _table_of(_argument, _constants),
     "returns": _one_of(*RETURNS),
     "selector": _expect("a function's name such as 'set_device', or a call such as '.use()'", _is_selector),
     "count": _qualified_name,

@@ -36,6 +36,8 @@ class TableFile(NamedTuple):
         for entry in self._entries("api", self.content.get("defaults", {})):
             if entry.fields.get("role"):
                 entry.fields.setdefault("grammar", "torch")
+            if "unless" in entry.fields:
+                entry.fields["unless"] = tuple((key, tuple(values)) for key, values in entry.fields["unless"].items())
             yield entry
 
     def variables(self) -> Iterator[TableEntry]:

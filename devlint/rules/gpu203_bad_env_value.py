@@ -1,7 +1,8 @@
 """A device variable is given a value that does not mean what it seems to.
 
 `os.environ` takes only strings. A mask is a list of IDs between commas: `"[0, 1]"`, `"cuda:0"` and `"0,0"` hide every
-GPU, and `"0-3"` or `"0 1"` leave only the first. An allocator option is `name:value`.
+GPU, and `"0-3"` or `"0 1"` leave only the first. An allocator option is `name:value`; a name that
+devlint does not know is reported only if it is close to one that it does.
 
 Bad:
 
@@ -28,10 +29,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 
 from devlint.fixes import edits, spelling
 from devlint.fixes.edits import fix
-from devlint.knowledge import UNKNOWN_PART, Variable
+from devlint.knowledge import UNKNOWN_PART, Knowledge, Variable
 from devlint.rules.common import uses, writes
 from devlint.rules.rule import Report, rule
 from devlint.syntax.sites import Site
@@ -42,6 +44,7 @@ from devlint.tracer.python.strings import outline
 from devlint.tracer.trace import Trace
 
 _HIDES_ON_PURPOSE = re.compile(r"(?i)\s*(?:cpu|none|no|null|void|nodevfiles)\s*")
+_UUIDS = ("GPU-", "MIG-")
 _LIST_HELP = 'Join the IDs with commas, as in "0,1".'
 
 
@@ -49,14 +52,14 @@ _LIST_HELP = 'Join the IDs with commas, as in "0,1".'
 def check(trace: Trace) -> Iterator[Report]:
     for write in trace.of(EnvWrite):
         if (variable := trace.known.variable(write.name)) is not None and not write.when.is_protected:
-            yield from _check_write(write, variable)
+            yield from _check_write(trace.known, write, variable)
     for assignment in trace.of(ShellAssignment):
         variable = trace.known.variable(assignment.name)
-        if variable is not None and assignment.value is not None and (fault := _fault(variable, assignment.value)):
+        if variable and assignment.value is not None and (fault := _fault(trace.known, variable, assignment.value)):
             yield Report(assignment, f"{assignment.name} {fault[0]}", fault[1], "set here")
 
 
-def _check_write(write: EnvWrite, variable: Variable) -> Iterator[Report]:
+def _check_write(known: Knowledge, write: EnvWrite, variable: Variable) -> Iterator[Report]:
     value, at = write.value, write.value_at if isinstance(write.value_at, Site) else None
     evidence = [uses.origin_of(part) for part in writes.ingredients(value)][:1]
     when = " when the default is used" if write.default_of else ""
@@ -87,7 +90,7 @@ def _check_write(write: EnvWrite, variable: Variable) -> Iterator[Report]:
     elif variable.is_mask and write.default_of and string_of(value) == "None":
         message = f'{write.name} is set to "None" when the default is used, which hides every GPU'
         yield Report(write, message, "Set it only when there is a value.", "set here", evidence)
-    elif isinstance(value, Const | Text) and (fault := _fault(variable, outline(value))):
+    elif isinstance(value, Const | Text) and (fault := _fault(known, variable, outline(value))):
         yield Report(write, f"{write.name} {fault[0]}{when}", fault[1], "set here", evidence)
 
 
@@ -95,26 +98,29 @@ def _is_list(value: Value) -> bool:
     return type(value) is Items or (isinstance(value, Symbol) and value.form == "list")
 
 
-def _fault(variable: Variable, text: str) -> tuple[str, str] | None:
+def _is_misspelled(name: str, options: tuple[str, ...]) -> bool:
+    """Releases add options, so a name that is like no other may be a new one."""
+    return name not in options and (not name.isidentifier() or bool(get_close_matches(name.lower(), options, 1, 0.75)))
+
+
+def _fault(known: Knowledge, variable: Variable, text: str) -> tuple[str, str] | None:
     shown = text.replace(UNKNOWN_PART, "...")
     if variable.options and text.strip() and UNKNOWN_PART not in text:
         for option in re.sub(r"\[.*?\]", "", text).split(","):
             name, colon, setting = (part.strip() for part in option.partition(":"))
-            is_flag = name in ("expandable_segments", "pinned_use_cuda_host_register")
-            if option.strip() and (
-                name not in variable.options or not colon or (is_flag and setting not in ("True", "False"))
-            ):
+            is_bad_flag = name in known.words["flag-options"] and setting not in ("True", "False")
+            if option.strip() and (not colon or is_bad_flag or _is_misspelled(name, variable.options)):
                 return (
                     f'holds "{option}", which the allocator rejects',
                     'Write options as in "expandable_segments:True".',
                 )
-    if not variable.is_mask or _HIDES_ON_PURPOSE.fullmatch(text) or text.startswith(("GPU-", "MIG-", UNKNOWN_PART)):
+    if not variable.is_mask or _HIDES_ON_PURPOSE.fullmatch(text) or text.startswith((*_UUIDS, UNKNOWN_PART)):
         return None
     entries = [entry.strip() for entry in text.rstrip(", ").split(",")] if text.strip() else []
     for position, entry in enumerate(entries):
         if entry in entries[:position] and entry.isdigit():
             return f'is "{shown}": a repeated ID hides every GPU', "List each ID once."
-        if not re.fullmatch(rf"[-+]?[0-9{UNKNOWN_PART}]+", entry):
+        if not entry.startswith(_UUIDS) and not re.fullmatch(rf"[-+]?[0-9{UNKNOWN_PART}]+", entry):
             effect = (
                 f'is not read past "{entry.replace(UNKNOWN_PART, "...")}"'
                 if position or (entry[:1] in "0123456789" and entry)

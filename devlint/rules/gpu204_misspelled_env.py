@@ -31,15 +31,13 @@ from functools import lru_cache
 from devlint.fixes import spelling
 from devlint.fixes.edits import fix
 from devlint.knowledge import Knowledge
+from devlint.rules.common import commands
 from devlint.rules.rule import Report, rule
 from devlint.tracer.facts import EnvRead, EnvWrite, ShellAssignment
 from devlint.tracer.trace import Trace
 
 _SHORTEST_NAME = 14
 _MOST_SLIPS = 2
-_REWORDED_MASK = re.compile(
-    r"CUDA_(?:AVAILABLE|VIS\w{2,7})_(?:DEVICES?|GPUS?)|VISIBLE_CUDA_DEVICES|CUDA_DEVICES?_VISIBLE"
-)
 
 
 @rule("error")
@@ -51,7 +49,7 @@ def check(trace: Trace) -> Iterator[Report]:
     ]
     for write in facts:
         meant = None if write.name in read else _meant(write.name, trace.known)
-        if meant and not re.search(rf"\$\{{?{re.escape(write.name)}\b", write.site.source.text):
+        if meant and write.name not in commands.variables_expanded(write.site):
             yield Report(
                 write,
                 f"Nothing reads {write.name}, so this is silently ignored",
@@ -65,8 +63,9 @@ def _meant(name: str, known: Knowledge) -> str | None:
     if known.variable(name) or name in known.words["other-variables"] or name.startswith("_"):
         return None
     spelled = re.sub(r"[- .]", "_", name.strip())
-    if _REWORDED_MASK.fullmatch(spelled.upper()):
-        return "CUDA_VISIBLE_DEVICES"
+    words = spelled.upper().split("_")
+    if _is_reworded_mask(words, known):
+        return known.masks["cuda"][0][0]
     candidates = [
         real for real, variable in known.variables.items() if len(real) >= _SHORTEST_NAME and variable.deadline
     ]
@@ -75,7 +74,20 @@ def _meant(name: str, known: Knowledge) -> str | None:
     real_vendor, _, real_rest = nearest.upper().partition("_")
     is_other_vendor = rest == real_rest and sorted(vendor) != sorted(real_vendor) and slips > 1
     is_numbered = spelled.startswith(nearest) and spelled[-1].isdigit()
-    return nearest if slips <= _MOST_SLIPS and not is_other_vendor and not is_numbered else None
+    swapped = set(words) ^ set(nearest.upper().split("_"))
+    is_other_hardware = len(swapped) == 2 and swapped <= known.words["hardware-names"]
+    return nearest if slips <= _MOST_SLIPS and not (is_other_vendor or is_numbered or is_other_hardware) else None
+
+
+def _is_reworded_mask(words: list[str], known: Knowledge) -> bool:
+    """The three words of CUDA's mask in any order, with synonyms, or with another ending on the adjective."""
+    others = [word for word in words if word not in known.words["mask-vendors"] | known.words["mask-nouns"]]
+    return (
+        len(words) == 3
+        and len(others) == 1
+        and not any(known.words[kind].isdisjoint(words) for kind in ("mask-vendors", "mask-nouns"))
+        and any(others[0][:3] == adjective[:3] for adjective in known.words["mask-adjectives"])
+    )
 
 
 @lru_cache(maxsize=4096)

@@ -104,7 +104,7 @@ def _tests_whole_list(name: str) -> bool:
 def _may_be_masked_off(trace: Trace, use: DeviceUse) -> bool:
     """`--gpus -1` that is also written to the mask hides every GPU, and DataParallel then ignores its IDs."""
     chosen_masks = (write for write in writes.mask_writes(trace) if isinstance(write.value, Symbol))
-    return use.api.name == "torch.nn.DataParallel" and any(precedes(write, use) for write in chosen_masks)
+    return "idle-without-gpu" in use.api.tags and any(precedes(write, use) for write in chosen_masks)
 
 
 def _occasion(use: DeviceUse, index: Const) -> str:

@@ -51,7 +51,7 @@ from devlint.tracer.trace import Trace, precedes
 @rule("warning", opt_in=True, needs_callers=True, exposed_on=("two-ranks",))
 def check(trace: Trace) -> Iterator[Report]:
     for group in trace.of(ProcessGroup):
-        if group.backend not in (None, "nccl") or _has_mask_per_rank(trace):
+        if group.backend not in (None, *trace.known.words["gpu-backends"]) or _has_mask_per_rank(trace):
             continue
         later = trace.of(DeviceUse, partial(_is_on_every_rank, group))
         constants = [
@@ -128,7 +128,8 @@ def _may_select(trace: Trace, group: ProcessGroup) -> bool:
     if (
         group.binds_device
         or trace.libraries & trace.known.words["rank-libraries"]
-        or trace.mentions("set_device", strings=["SLURM_LOCALID", "SLURM_PROCID"])
+        or uses.mentions_selection(trace)
+        or trace.mentions(strings=trace.known.words["binding-variables"])
     ):
         return True
     selections = [use for use in trace.including_unreachable(DeviceUse) if use.api.role in ("selects", "enters")]

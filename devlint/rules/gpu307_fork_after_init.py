@@ -61,7 +61,7 @@ def check(trace: Trace) -> Iterator[Report]:
     milestones = trace.of(Milestone)
     # Whoever uses a class may have chosen another start method.
     for fork in (fork for fork in forks if not fork.when.context.is_synthetic_method):
-        for use in (use for use in milestones if use.name == "context" and use.when.context is fork.child):
+        for use in (use for use in milestones if use.is_work_on_gpu and use.when.context is fork.child):
             if fork.is_deferred and not solver.implies(
                 [trace.has_gpu, *fork.when.path.conditions], use.when.path.conditions
             ):

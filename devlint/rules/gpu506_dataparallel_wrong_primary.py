@@ -41,7 +41,7 @@ from devlint.tracer.trace import Trace, coincide
 def check(trace: Trace) -> Iterator[Report]:
     for wrap in trace.of(Wrap):
         first = Const(0) if wrap.ids is None else _first_id(wrap.ids.value)
-        move = _last_move(trace, wrap) if wrap.wrapper.name == "DataParallel" and first is not None else None
+        move = _last_move(trace, wrap) if _is_single_process(trace, wrap) and first is not None else None
         if move is None or first is None:
             continue
         home = integer_of(move.index.value) if move.index is not None else None if _may_select(trace) else 0
@@ -53,6 +53,11 @@ def check(trace: Trace) -> Iterator[Report]:
         elif isinstance(first, Symbol) and home == 0 and not writes.mask_writes(trace):
             message = "The network stays on GPU 0, so the first forward pass fails unless the IDs given start with 0"
             yield Report(wrap, message, advice, "wrapped here", evidence, severity="warning")
+
+
+def _is_single_process(trace: Trace, wrap: Wrap) -> bool:
+    of = wrap.wrapper.library_class
+    return of is not None and "one-process" in trace.known.apis[of.qualified].tags
 
 
 def _first_id(ids: Value) -> Const | Symbol | None:
@@ -84,4 +89,4 @@ def _last_move(trace: Trace, wrap: Wrap) -> DeviceUse | None:
 def _may_select(trace: Trace) -> bool:
     return any(
         use.api.role in ("selects", "enters") for use in trace.including_unreachable(DeviceUse)
-    ) or trace.mentions("set_device")
+    ) or uses.mentions_selection(trace)

@@ -122,6 +122,11 @@ class Milestone(CodeFact):
     imports: tuple[ImportInProgress, ...] = ()
     """For one that an import passes: the statements that lead to it, outermost first."""
 
+    @property
+    def is_work_on_gpu(self) -> bool:
+        """By any framework. Asking the driver a question is not."""
+        return self.name in ("context", "other-context")
+
     def seen_from(self, source: Source) -> Milestone:
         """At that file's own import statement if there is one, since that is where its author can act."""
         if not self.imports:

@@ -16,7 +16,7 @@ def device_mixes(trace: Trace) -> list[DeviceMix]:
     if (
         not trace.of(DeviceMix)
         or trace.including_unreachable(DefaultDevice)
-        or trace.mentions("set_default_device", "set_default_tensor_type")
+        or trace.mentions(*trace.known.last_names(lambda api: api.model == "default-device"))
     ):
         return []
     # The author did try to move these, and GPU501 says why it failed.

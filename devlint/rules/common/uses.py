@@ -82,6 +82,11 @@ def tests_hardware(trace: Trace, fact: Fact) -> bool:
     return any(trace.gpu_count in condition.about for condition in fact.when.path.conditions)
 
 
+def mentions_selection(trace: Trace) -> bool:
+    """Whether code that may not have been followed names a function that makes a device the current one."""
+    return trace.mentions(*trace.known.last_names(lambda api: api.role == "selects"))
+
+
 def forces_gpu(use: DeviceUse) -> bool:
     """Whether it fails on a machine with no GPU, and the user has no say in that."""
     is_default = use.default_of is not None or (

@@ -94,7 +94,7 @@ def _is_meant_for(trace: Trace, write: EnvWrite, child: ChildStart) -> bool:
             write, Milestone, lambda use: use.name == "driver" and use.when.context.process == context.process
         )
         return not any(later)
-    uses = trace.after(write, Milestone, lambda use: use.name == "context" and use.when.context is context)
+    uses = trace.after(write, Milestone, lambda use: use.is_work_on_gpu and use.when.context is context)
     return not any(precedes(use, child) for use in uses)
 
 

@@ -15,6 +15,7 @@ from devlint.tracer.python import strings
 from devlint.tracer.python.arguments import Arguments
 
 _SELECTS_GPU = re.compile(r"(?:\s-i\s*|--id[= ])$")
+_VERSION = re.compile(r"[0-9.]+$")
 _STAND_IN = "${unknown}"
 
 
@@ -36,6 +37,15 @@ def run(t: DeviceState, api: Api, arguments: Arguments) -> Value:
         if "--query-gpu" in text and not re.search(r"\s-i|--id", text):
             output.origin = Origin("gpu-table", program, site)
     return output
+
+
+def starts_child(t: DeviceState, script: str) -> bool:
+    """Whether a notebook's shell text runs Python or a script, which may well be what a variable was set for."""
+    words = t.known.words
+    return any(
+        _VERSION.sub("", program) in words["runners"] and words["chore-arguments"].isdisjoint(arguments[:2])
+        for program, *arguments in read_shell(script).commands
+    )
 
 
 def _note_selection(t: DeviceState, command: Value, arguments: Arguments) -> None:

@@ -178,7 +178,8 @@ def enter(t: DeviceState, context: Operand) -> None:
             if value.is_default_when_entered:
                 t.record(DefaultDevice(context.site, t.now(guard)))
             elif value.framework != "tensorflow":
-                t.reach(["driver", "context"], context.site, guard)
+                context_of = "context" if value.framework == "torch" else "other-context"
+                t.reach(["driver", context_of], context.site, guard)
 
 
 def equals(left: Value, right: Value) -> Condition:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from functools import partial
 
 from devlint.knowledge import Api
 from devlint.syntax.sites import Site, TextRange
 from devlint.tracer.facts import ChildStart, EnvRead, EnvWrite
+from devlint.tracer.libraries import commands
 from devlint.tracer.libraries.defaults import possibilities
 from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.conditions import ALWAYS, Condition, all_of, any_of
@@ -29,7 +29,6 @@ from devlint.tracer.python import mappings
 from devlint.tracer.python.arguments import Arguments
 from devlint.tracer.python.objects import External, Mapping, presence
 
-_RUNS_PYTHON = re.compile(r"\b(?:python\d?|torchrun|accelerate|deepspeed|bash|sh) (?!-m pip|--version)")
 _INHERITED = Const("inherited")  # What the store holds for a variable on the paths that did not write it.
 
 
@@ -66,6 +65,11 @@ def is_environ(value: Value) -> bool:
 def launched_by(t: DeviceState, launcher: str) -> Condition:
     launched = t.outside.unassigned(f"distributed by {launcher}")
     return launched.test("is-true")
+
+
+def asks_nvml(t: DeviceState) -> bool:
+    """Whether PyTorch has been told to test for a GPU without starting the driver."""
+    return "nvml-check" in t.passed or "PYTORCH_NVML_BASED_CUDA_CHECK" in t.process.fields
 
 
 def world_size(t: DeviceState) -> Symbol:
@@ -189,7 +193,7 @@ def run_magic(t: DeviceState, placeholder: Site) -> None:
     source = placeholder.source
     for block in source.shell_blocks:
         is_next = block.start > placeholder.start and source.text.count("\n", placeholder.start, block.start) <= 1
-        if is_next and _RUNS_PYTHON.search(source.text, block.start, block.end):
+        if is_next and commands.starts_child(t, source.shell_text(block)):
             t.record(ChildStart(placeholder, t.now()))
     for magic in source.env_magics:
         if magic.start == placeholder.start:

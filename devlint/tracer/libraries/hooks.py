@@ -42,6 +42,7 @@ class DeviceHooks:
     def imported(self, library: str, statements: Sequence[ImportInProgress]) -> None:
         t = self._t
         for name in t.index.relevance.milestones_of_import(library):
+            t.passed.add(name)
             t.record(Milestone(statements[-1].statement, t.now(), name, statements[-1].module, tuple(statements)))
 
     def referred_to(self, value: External, site: Site) -> Value:

@@ -20,7 +20,9 @@ from devlint.tracer.libraries import (
 )
 from devlint.tracer.libraries.objects import Network, Parser
 from devlint.tracer.libraries.state import DeviceState
-from devlint.tracer.logic.values import Operand, Value
+from devlint.tracer.logic.conditions import Condition, any_of
+from devlint.tracer.logic.values import Const, Operand, Symbol, Value
+from devlint.tracer.python import operators
 from devlint.tracer.python.arguments import Arguments
 from devlint.tracer.python.objects import External
 
@@ -30,9 +32,10 @@ def call_external(t: DeviceState, function: External, arguments: Arguments) -> V
     if (api := t.known.apis.get(name)) is not None:
         if api.tags:
             t.record(TaggedCall(arguments.site, t.now(), api, arguments))
-        if not (api.returns == "available" and "PYTORCH_NVML_BASED_CUDA_CHECK" in t.process.fields):
-            t.reach(api.reaches, arguments.site)
-        return MODELS[api.model](t, api, arguments) if api.model in MODELS else None
+        if not api.unless:
+            return _call_api(t, api, arguments)
+        is_idle = _leaves_gpu_alone(t, api, arguments)
+        return t.branch([(is_idle, Symbol), (is_idle.negation, lambda: _call_api(t, api, arguments))])
     if function.name == "from_pretrained":
         devices.call(t, t.known.apis["transformers.from_pretrained"], arguments)
     if network := networks.build(t, name, arguments):
@@ -40,6 +43,19 @@ def call_external(t: DeviceState, function: External, arguments: Arguments) -> V
     if name.startswith("torch."):
         return tensors.call_function(t, t.known.apis["torch.*"], arguments, name)
     return None
+
+
+def _call_api(t: DeviceState, api: Api, arguments: Arguments) -> Value | None:
+    if not ("asks-nvml-if-told" in api.tags and environment.asks_nvml(t)):
+        t.reach(api.reaches, arguments.site)
+    return MODELS[api.model](t, api, arguments) if api.model in MODELS else None
+
+
+def _leaves_gpu_alone(t: DeviceState, api: Api, arguments: Arguments) -> Condition:
+    given = ((arguments.value(int(key) if key.isdecimal() else None, key), values) for key, values in api.unless)
+    return any_of(
+        operators.equals(t, argument, Const(value)) for argument, values in given if argument for value in values
+    )
 
 
 def call_method(t: DeviceState, receiver: Operand, name: str, arguments: Arguments) -> Value | None:
@@ -63,6 +79,7 @@ def call_method(t: DeviceState, receiver: Operand, name: str, arguments: Argumen
 
 MODELS: dict[str, Callable[[DeviceState, Api, Arguments], Value]] = {
     "": devices.call,
+    "collective": processes.collective,
     "command": commands.run,
     "copy-variables": lambda t, api, arguments: environment.copy(t),
     "data-loader": processes.data_loader,

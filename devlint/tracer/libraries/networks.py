@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import lru_cache
 
 import libcst as cst
 
-from devlint.knowledge import Api, guesses
+from devlint.knowledge import Api, Knowledge, guesses
 from devlint.syntax.nodes import dotted_name
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import DeviceMix, StoredMovedParameter, UnregisteredCall, Wrap
-from devlint.tracer.libraries import devices, tensors
+from devlint.tracer.libraries import devices, processes, tensors
 from devlint.tracer.libraries.objects import (
     DEVICE_FIELD,
     LISTED_FIELD,
@@ -31,9 +32,6 @@ from devlint.tracer.logic.values import NONE, Const, Symbol, Value, alternatives
 from devlint.tracer.python.arguments import Arguments
 from devlint.tracer.python.objects import Class, External, Function, Mapping
 
-_ZOO_MODEL = re.compile(
-    r"torchvision\.models\.[a-z]\w+|timm\.create_model|transformers\.\w*(Model|For)\w*\.from_pretrained"
-)
 _RETURNS_ITSELF = {"eval", "train", "half", "float", "double", "bfloat16", "apply", "requires_grad_", "share_memory"}
 _MOVING_METHODS = ("to", "cuda", "_apply")
 
@@ -41,7 +39,7 @@ _MOVING_METHODS = ("to", "cuda", "_apply")
 def build(t: DeviceState, qualified: str, arguments: Arguments) -> Network | None:
     package, _, name = qualified.rpartition(".")
     is_layer = package == "torch.nn" and name[:1].isupper()
-    if not is_layer and not _ZOO_MODEL.fullmatch(qualified):
+    if not is_layer and not _makes_network(t.known, qualified):
         return None
     network, parts = Network(None, t.store.birth()), note_passed(t, arguments)
     if not is_layer or name in t.known.words["weighted-layers"] or any(part.has_weights for part in parts):
@@ -49,6 +47,12 @@ def build(t: DeviceState, qualified: str, arguments: Arguments) -> Network | Non
     if is_layer and (device := devices.use(t, t.known.apis["torch.*"], arguments.get(None, "device"), arguments.site)):
         network.fields |= {DEVICE_FIELD: device, REGISTERED_FIELD: NONE}
     return network
+
+
+@lru_cache(maxsize=4096)
+def _makes_network(known: Knowledge, qualified: str) -> bool:
+    patterns = (each for each in known.words["network-makers"] if each.count(".") == qualified.count("."))
+    return any(fnmatchcase(qualified, pattern) for pattern in patterns)
 
 
 def new_network(t: DeviceState, of: Class) -> Network | None:
@@ -241,6 +245,8 @@ def wrap(t: DeviceState, api: Api, arguments: Arguments) -> Value:
     if name == "DataParallel":
         t.reach(["driver", "context"], arguments.site)
         api = replace(api, role="names")  # With no GPU it just calls the network.
+    elif "process_group" not in arguments.keywords:
+        processes.communicate(t, arguments.site)
     if ids is not None:
         devices.use(t, api, ids, arguments.site, wrapper)
     if ids is not None or not arguments.is_open:

@@ -15,6 +15,8 @@ from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.conditions import any_of
 from devlint.tracer.logic.values import (
     NONE,
+    Const,
+    Flag,
     Operand,
     Origin,
     Space,
@@ -31,6 +33,7 @@ from devlint.tracer.python.objects import Instance
 
 _START_METHOD = ("start method",)
 _GROUP_RANK = ("rank",)
+_USES_NCCL = ("uses NCCL",)
 _THIS_MACHINE = re.compile(r"localhost|127\.0\.0\.1")
 
 
@@ -184,10 +187,30 @@ def process_group(t: DeviceState, api: Api, arguments: Arguments) -> Value:
         require_launcher(t, api, arguments)
     is_single_node, rank_at = is_worker or bool(_THIS_MACHINE.search(address)), arguments.get(4, "rank")
     t.record(ProcessGroup(site, t.now(), backend, is_single_node, is_alone, binds, rank_at.site if rank_at else None))
-    t.reach(["process-group", "driver"] if backend == "nccl" else ["process-group"], site)
+    t.reach(["process-group"], site)
+    given = arguments.value(0, "backend") or NONE
+    if backend == "nccl":
+        is_nccl = operators.equals(t, given, Const(backend))
+        t.reach(["nccl-group", "driver"], site, is_nccl)
+        # Unless it is bound to a device, the communicator waits for the first collective.
+        is_lazy = operators.equals(t, arguments.value(None, "device_id") or NONE, NONE)
+        t.reach(["nccl-communicator"], site, is_nccl & is_lazy.negation)
+        t.store.assign(t.process, _USES_NCCL, Flag(is_nccl))
     if is_worker and rank is not None:
         t.store.assign(t.process, _GROUP_RANK, rank)
     return NONE
+
+
+def collective(t: DeviceState, api: Api, arguments: Arguments) -> Value:
+    if "group" not in arguments.keywords:  # Another group may have another back end.
+        communicate(t, arguments.site)
+    return Symbol()
+
+
+def communicate(t: DeviceState, site: Site) -> None:
+    for guard, value in alternatives(t.process.fields.get(_USES_NCCL, NONE)):
+        if type(value) is Flag:
+            t.reach(["nccl-communicator"], site, guard & value.condition)
 
 
 def require_launcher(t: DeviceState, api: Api, arguments: Arguments) -> Value:

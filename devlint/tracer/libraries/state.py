@@ -20,8 +20,7 @@ class DeviceState(State):
         super().__init__(known, entry, use_shortcuts=use_shortcuts)
         self.index = index
         self.libraries = index.libraries_of(entry.tree.source.path)
-        counting = (name for name, api in known.apis.items() if api.returns in ("available", "count"))
-        self.hardware_tests = {name.rpartition(".")[2] for name in counting}
+        self.hardware_tests = known.last_names(lambda api: api.returns in ("available", "count"))
         self.facts: list[Fact] = []
         self.gpu_count = Symbol("device_count")
         self.gpu_count.minimum, self.gpu_count.counts = 0, Space.LOGICAL
