@@ -18,6 +18,10 @@ def check_consistency(tables: Sequence[TableFile], known: Knowledge, *, earlier:
             _check_defined(milestones, known.milestones, "milestone", f"{table.path}: imports: {module}")
         for entry in table.apis():
             _check_api(entry, known)
+        classes = [name for name, made in known.makers.items() if name == made]
+        for where, _, fields in table.attributes():
+            if "makes" in fields:
+                _check_defined([known.canonical(fields["makes"])], classes, "class of an [[object]]", where)
         for entry in table.variables():
             _check_variable(entry, known)
 
@@ -39,7 +43,7 @@ def _definitions(table: TableFile, known: Knowledge) -> Iterator[tuple[str, str,
         yield f"{table.path}: aliases", repr(name), target
     for name, grammar in table.content.get("grammar", {}).items():
         yield f"{table.path}: grammar", f"the grammar {name!r}", grammar
-    for entry in table.apis():
+    for entry in (*table.apis(), *table.attributes()):
         for name in entry.names:
             yield f"{entry.where}: names", repr(name if table.is_built_in else known.canonical(name)), entry.fields
     for entry in table.variables():

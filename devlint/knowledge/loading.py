@@ -46,7 +46,10 @@ def _joined(tables: Sequence[TableFile]) -> Knowledge:
     # These need every table's aliases and variables.
     for table in tables:
         _add_apis(known, table)
+        _add_objects(known, table)
         _add_frameworks(known, table.content.get("frameworks", ()))
+    for maker in (name for name, made in known.makers.items() if name != made):
+        known.apis.setdefault(maker, Api(maker, maker.partition(".")[0]))  # So that code which names it is traced.
     for milestone in (name for names in known.imports.values() for name in names if name.startswith(IMPORT)):
         known.milestones.setdefault(milestone, f"{milestone.removeprefix(IMPORT)} is imported")
     placed = {name for layers in known.masks.values() for layer in layers for name in layer}
@@ -86,16 +89,30 @@ def _extended(variable: Variable, fields: dict[str, Any]) -> Variable:
 
 
 def _add_apis(known: Knowledge, table: TableFile) -> None:
-    for entry in table.apis():
+    for entry in (*table.apis(), *table.attributes()):
         for name in entry.names:
             fields = {"framework": table.path.stem, **entry.fields}
+            if made := fields.pop("makes", None):
+                known.makers[known.canonical(name)] = known.canonical(made)
             if not table.is_built_in:
                 # A user writes a name as the code spells it, and the name of their file means nothing.
                 name = known.canonical(name)
-                is_torch = fields.get("grammar") in ("torch", "torch-list", "device-map")
+                is_torch = fields.get("returns") == "device" or fields.get("grammar") in (
+                    "torch",
+                    "torch-list",
+                    "device-map",
+                    "map-location",
+                )
                 fields["framework"] = entry.fields.get("framework", "torch" if is_torch else name.partition(".")[0])
                 fields["count"] = known.canonical(fields.get("count", ""))
             known.apis[name] = Api(name, **fields)
+
+
+def _add_objects(known: Knowledge, table: TableFile) -> None:
+    for entry in table.objects():
+        classes = [known.canonical(name) for name in entry.names]
+        known.makers.update(zip(classes, classes, strict=True))
+        known.makers.update(dict.fromkeys(map(known.canonical, entry.fields.get("made_by", ())), classes[0]))
 
 
 def _add_frameworks(known: Knowledge, modules: Iterable[str]) -> None:
@@ -111,7 +128,8 @@ def _add_frameworks(known: Knowledge, modules: Iterable[str]) -> None:
 def _packages(tables: Iterable[TableFile]) -> frozenset[str]:
     names: list[str] = []
     for table in tables:
-        names += (name for entry in table.apis() for name in entry.names)
+        names += (name for entry in (*table.apis(), *table.objects()) for name in entry.names)
+        names += (name for entry in table.objects() for name in entry.fields.get("made_by", ()))
         names += (name for section in ("frameworks", "imports", "aliases") for name in table.content.get(section, ()))
     return frozenset(name.partition(".")[0] for name in names)
 

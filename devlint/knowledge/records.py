@@ -40,6 +40,8 @@ class Api:
     """For a context: the function beside it, or the method on it, that selects the device for good."""
     count: str = ""
     """The function that counts this framework's GPUs, for fixes."""
+    is_attribute: bool = False
+    """It is read from an object, and not called."""
     is_passive: bool = False
     """It only carries a value. No finding lies at its call, and no other module can tell when it was called."""
     tags: tuple[str, ...] = ()
@@ -86,6 +88,8 @@ class Knowledge:
 
     apis: dict[str, Api] = field(default_factory=dict)
     aliases: dict[str, str] = field(default_factory=dict)
+    makers: dict[str, str] = field(default_factory=dict)
+    """The class of the object that each of these classes, functions and attributes gives."""
     imports: dict[str, list[str]] = field(default_factory=dict)
     grammars: dict[str, Grammar] = field(default_factory=dict)
     variables: dict[str, Variable] = field(default_factory=dict)

@@ -16,7 +16,7 @@ ValueCheck = Callable[[Any, str], None]
 ROLES = ("names", "selects", "enters", "places", "queries")
 _NUMBERINGS = ("logical-index", "logical-indices", "physical-ids", "local-rank", "global-rank")
 HOLDS = (*_NUMBERINGS, "world-size")
-RETURNS = (*HOLDS, "available", "other-available", "count", "launched", "cpu", "devices", "gpu-table")
+RETURNS = (*HOLDS, "available", "other-available", "count", "launched", "cpu", "device", "devices", "gpu-table")
 INTERNAL_KEYS = ("model", "words", "masks", "is_passive", "tags")
 
 
@@ -24,7 +24,7 @@ def check_shape(table: TableFile) -> None:
     internal = () if table.is_built_in else INTERNAL_KEYS
     content = table.content
     _check_keys(content, SECTIONS, str(table.path), internal)
-    for section, keys in (("api", API_KEYS), ("variable", VARIABLE_KEYS)):
+    for section, keys in (("api", API_KEYS), ("object", OBJECT_KEYS), ("variable", VARIABLE_KEYS)):
         for number, written in enumerate(content.get(section, ()), 1):
             _check_keys(written, keys, table.place(section, number), internal)
             if "names" not in written:
@@ -33,6 +33,9 @@ def check_shape(table: TableFile) -> None:
     _check_keys(content.get("defaults", {}), defaults, f"{table.path}: defaults", internal)
     for entry in table.apis():
         _check_api(entry, table.is_built_in)
+    for entry in table.objects():
+        for name in entry.names:
+            _qualified_name(name, f"{entry.where}: names")
     for entry in table.variables():
         _check_variable(entry)
 
@@ -123,6 +126,11 @@ def _grammar(value: Any, where: str) -> None:
         raise SettingsError(f"{where}: gpu: only INDEX may capture; write other groups as (?:...)")
 
 
+def _held(value: Any, where: str) -> None:
+    if not _is_dotted(value, 2):
+        _one_of(*RETURNS)(value, where)
+
+
 def _pattern(value: Any, where: str) -> None:
     _text(value, where)
     try:
@@ -187,6 +195,12 @@ API_KEYS: dict[str, ValueCheck] = {
     "is_passive": _flag,
     "tags": _strings,
 }
+OBJECT_KEYS: dict[str, ValueCheck] = {
+    "names": _names,
+    "prefix": _text,
+    "made_by": _list_of(_qualified_name),
+    "attributes": _table_of(_expect("the name of an attribute", lambda value: _is_dotted(value, most=1)), _held),
+}
 VARIABLE_KEYS: dict[str, ValueCheck] = {
     "names": _names,
     "deadline": _strings,
@@ -210,6 +224,7 @@ GRAMMAR_KEYS: dict[str, ValueCheck] = {
 SECTIONS: dict[str, ValueCheck] = {
     "frameworks": _list_of(_module),
     "api": _entries,
+    "object": _entries,
     "variable": _entries,
     "defaults": _table,
     "grammar": _table_of(_text, _grammar),

@@ -15,7 +15,7 @@ IMPORT = "import "  # The start of a milestone that needs no description.
 
 
 class TableEntry(NamedTuple):
-    """An `[[api]]` or a `[[variable]]`. `where` is how an error refers to it."""
+    """An `[[api]]`, an `[[object]]` or a `[[variable]]`. `where` is how an error refers to it."""
 
     where: str
     names: list[str]
@@ -39,6 +39,16 @@ class TableFile(NamedTuple):
             if "unless" in entry.fields:
                 entry.fields["unless"] = tuple((key, tuple(values)) for key, values in entry.fields["unless"].items())
             yield entry
+
+    def objects(self) -> Iterator[TableEntry]:
+        return self._entries("object", {})
+
+    def attributes(self) -> Iterator[TableEntry]:
+        """Those of each `[[object]]`, as entries like an `[[api]]`'s. One that holds an object has `makes`."""
+        for where, classes, fields in self.objects():
+            for name, held in fields.get("attributes", {}).items():
+                said = {"makes" if "." in held else "returns": held, "is_attribute": True}
+                yield TableEntry(f"{where}: attributes", [f"{of}.{name}" for of in classes], said)
 
     def variables(self) -> Iterator[TableEntry]:
         return self._entries("variable", {})

@@ -46,6 +46,10 @@ def mistake(api, function):
         api.grammar, "3"
     )
     index = "'cuda:3'" if api.grammar.endswith("map-location") else index
+    if api.is_attribute:
+        return (f"item.to({function})", "GPU303") if api.returns == "global-rank" else (function, None)
+    if api.model == "onnx-providers":
+        return f"{function}(providers=[('CUDAExecutionProvider', {{'device_id': 3}})])", "GPU103"
     if api.grammar == "mxnet":
         return f"{function}('gpu', 3)", "GPU103"
     if api.role and (api.keywords or api.position is not None):
@@ -53,7 +57,7 @@ def mistake(api, function):
         return f"result = {function}({'item, ' * (api.position or 0)}{argument})", "GPU103"
     if api.returns == "devices":
         return f"result = {function}('gpu')[3]", "GPU103"
-    if api.returns.endswith("available"):
+    if api.returns.endswith("available") and "()" not in function:
         return f"if {function}: pass", "GPU106"
     if api.returns == "global-rank":
         return f"item.to({function}())", "GPU303"
@@ -64,7 +68,10 @@ def mistake(api, function):
 
 @pytest.mark.parametrize(("spelled", "api"), list(spellings()))
 def test_each_api_is_found_in_a_file_with_no_other_device_word(spelled, api):
-    header, function = imported(spelled)
+    owner, _, member = spelled.rpartition(".")
+    is_member = KNOWN.canonical(owner) in KNOWN.makers.values()
+    header, function = imported(owner if is_member else spelled)
+    function += f"().{member}" if is_member else ""
     code, due = mistake(api, function) or (f"{function}(item)", None)
     text = header + "def run(item, order):\n    " + code.replace("\n", "\n    ") + "\n"
     found, result = lint(text)

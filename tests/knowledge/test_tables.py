@@ -11,9 +11,10 @@ from devlint.knowledge.consistency import check_consistency
 from devlint.knowledge.tables import TableFile
 
 PAGE = (REPOSITORY / "docs" / "knowledge.md").read_text(encoding="utf-8")
-_, WRAPPERS, FRAMEWORK, RANKS = re.findall(r"(?ms)^```toml\n(.*?)^```", PAGE)
+_, WRAPPERS, OBJECTS, FRAMEWORK, RANKS = re.findall(r"(?ms)^```toml\n(.*?)^```", PAGE)
 API = '[[api]]\nnames = "lab.use"\n'
 SELECTS = API + 'position = 0\nrole = "selects"\n'
+OBJECT = '[[object]]\nnames = "lab.Job"\n'
 VARIABLE = '[[variable]]\nnames = "LAB"\n'
 
 
@@ -38,11 +39,12 @@ def test_the_built_in_tables_pass_the_checks():
     ("record", "keys"), [(Api, schema.API_KEYS), (Variable, schema.VARIABLE_KEYS), (Grammar, schema.GRAMMAR_KEYS)]
 )
 def test_every_field_has_a_check(record, keys):
-    assert {field.name for field in fields(record)} - {"name"} == set(keys) - {"names", "prefix"}
+    assert {field.name for field in fields(record)} - {"name", "is_attribute"} == set(keys) - {"names", "prefix"}
 
 
 def test_the_manual_describes_every_key_and_value():
-    keys = {*schema.SECTIONS, *schema.API_KEYS, *schema.VARIABLE_KEYS, *schema.GRAMMAR_KEYS} - set(schema.INTERNAL_KEYS)
+    keys = {*schema.SECTIONS, *schema.API_KEYS, *schema.VARIABLE_KEYS, *schema.GRAMMAR_KEYS, *schema.OBJECT_KEYS}
+    keys -= set(schema.INTERNAL_KEYS)
     words = {*keys, *schema.ROLES, *schema.RETURNS}
     assert [word for word in words if not re.search(rf'[`"\[]{word}[`"\]. ]', PAGE)] == []
 
@@ -62,6 +64,20 @@ def test_a_framework_takes_one_table(load):
     assert known.apis["warp.bind"].framework == "warp"
     for name in ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"):
         assert known.variables[name].fragile_after == (*load_knowledge().variables[name].fragile_after, "import warp")
+
+
+@pytest.mark.parametrize("is_own", [False, True], ids=["installed", "in the project"])
+def test_an_object_has_attributes_and_methods(project, is_own):
+    program = "import labkit\nimport torch\n\njob = labkit.current_job()\n"
+    uses = ["job.rank", "job.slot", "job.parent.rank", "labkit.Job().rank", "job.other"]
+    project.write({"main.py": program + "".join(f"torch.device('cuda', {use})\n" for use in uses) + "job.bind(3)\n"})
+    if is_own:
+        job = "class Job:\n    def __init__(self):\n        self.rank = ask()\n\n    def bind(self, index): ...\n"
+        project.write({"labkit.py": job + "\n\ndef current_job():\n    return lookup()\n"})
+    assert project.found() == []
+    project.write({"devlint.toml": 'knowledge = ["kit.toml"]\n', "kit.toml": OBJECTS})
+    found = [(finding["location"]["row"], finding["code"]) for finding in project.findings()]
+    assert found == [(5, "GPU303"), (7, "GPU303"), (8, "GPU303"), (10, "GPU103")]
 
 
 def test_a_launcher_is_defined_by_its_local_rank(load):
@@ -129,6 +145,11 @@ def test_a_table_is_read_anew_and_leaves_nothing_behind(load):
         (SELECTS + 'selector = ".use("', "selector: expected a function's name"),
         (SELECTS + API + 'returns = "count"', "[[api]] 2: names: 'lab.use' is already defined"),
         ('[[api]]\nnames = "torch.serialization.load"\nreturns = "cpu"', "'torch.load' is already defined"),
+        (SELECTS + "unless = { enabled = false }", "unless: enabled: expected a list of strings, true or false"),
+        ('[[object]]\nnames = "Job"', "[[object]] 1: names: expected a name with its module"),
+        (OBJECT + 'attributes = { rank = "global_rank" }', "attributes: rank: unknown value 'global_rank'"),
+        (OBJECT + 'attributes = { node = "lab.Node" }', "attributes: no table defines 'lab.Node' as a class"),
+        ('[[object]]\nnames = "lightning.Fabric"\nattributes = { device = "cpu" }', "is already defined"),
         ('[aliases]\n"torch.load" = "lab.load"', "aliases: 'torch.load' is already defined"),
         ('[aliases]\nlab.core = "lab"', "aliases: lab: a name with a dot needs quotes"),
         ("[grammar.torch]", "the grammar 'torch' is already defined, in devlint's built-in tables"),
@@ -155,6 +176,7 @@ def test_no_value_of_any_key_is_a_crash(load, value):
         "": schema.SECTIONS,
         "[[api]]\n": ["names"],
         API: schema.API_KEYS,
+        OBJECT: schema.OBJECT_KEYS,
         VARIABLE: schema.VARIABLE_KEYS,
         "[grammar.lab]\n": schema.GRAMMAR_KEYS,
         **{f"[{section}]\n": ["lab"] for section in schema.SECTIONS},

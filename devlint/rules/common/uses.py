@@ -93,6 +93,7 @@ def forces_gpu(use: DeviceUse) -> bool:
         use.spelling is not None and getattr(use.spelling.value, "is_default", False)
     )
     is_forcing = use.api.role in ("places", "selects", "queries") and (use.api.needs_gpu or use.api.role != "queries")
+    is_forcing &= "any-hardware" not in use.api.tags
     is_no_op = (
         use.api.negative == "ignored"
         and use.index is not None

@@ -68,6 +68,8 @@ def result_of(t: DeviceState, api: Api, arguments: Arguments) -> Value:
         return t.gpu_count
     if api.returns == "cpu":
         return Device("cpu", framework=api.framework)
+    if api.returns == "device":
+        return Device(None, framework=api.framework)
     if api.returns == "launched":
         return Flag(environment.launched_by(t, "torchrun"))
     if api.returns == "world-size":

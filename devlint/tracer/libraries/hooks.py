@@ -11,6 +11,7 @@ from devlint.tracer.descriptions import describe
 from devlint.tracer.facts import ChildStart, Evaluated, Milestone, UncalledTest, Unfollowed
 from devlint.tracer.libraries import (
     checkpoints,
+    classes,
     devices,
     environment,
     fallbacks,
@@ -18,6 +19,7 @@ from devlint.tracer.libraries import (
     moves,
     networks,
     nvml,
+    onnx,
     options,
     processes,
     tensors,
@@ -50,6 +52,8 @@ class DeviceHooks:
         return Uncalled(value, site) if api is not None and api.returns.endswith("available") else value
 
     def attribute(self, owner: Value, name: str) -> Value | None:
+        if described := classes.attribute(self._t, owner, name):
+            return described
         if isinstance(owner, Symbol):
             return tensors.symbol_attribute(self._t, owner, name)
         if type(owner) is Tensor:
@@ -60,6 +64,8 @@ class DeviceHooks:
         t = self._t
         if type(owner) is Symbol and t.frame.function is None and not t.in_entry:
             return options.as_setting(name, value, statement)
+        if t.known.declared_packages and isinstance(owner, Instance) and classes.is_declared(t, owner, name):
+            return classes.attribute(t, owner, name) or value
         if isinstance(owner, Network):
             return for_each(value, lambda option: networks.adopt(t, owner, name, option, statement))
         return value
@@ -119,7 +125,9 @@ class DeviceHooks:
 
     def contains(self, container: Value, item: Value, site: Site) -> Condition | None:
         name = string_of(item)
-        return None if name is None else environment.contains(self._t, container, name, site)
+        if name is None:
+            return None
+        return environment.contains(self._t, container, name, site) or onnx.contains(self._t, container, name)
 
     def compared(self, operator: cst.BaseCompOp, left: Operand, right: Operand, site: Site) -> Value | None:
         is_membership = isinstance(operator, cst.In | cst.NotIn)

@@ -8,12 +8,14 @@ from devlint.knowledge import Api
 from devlint.tracer.facts import TaggedCall
 from devlint.tracer.libraries import (
     checkpoints,
+    classes,
     commands,
     devices,
     environment,
     jax,
     networks,
     nvml,
+    onnx,
     options,
     processes,
     tensors,
@@ -32,10 +34,17 @@ def call_external(t: DeviceState, function: External, arguments: Arguments) -> V
     if (api := t.known.apis.get(name)) is not None:
         if api.tags:
             t.record(TaggedCall(arguments.site, t.now(), api, arguments))
-        if not api.unless:
-            return _call_api(t, api, arguments)
-        is_idle = _leaves_gpu_alone(t, api, arguments)
-        return t.branch([(is_idle, Symbol), (is_idle.negation, lambda: _call_api(t, api, arguments))])
+        if api.unless:
+            is_idle = _leaves_gpu_alone(t, api, arguments)
+            result: Value | None = t.branch(
+                [(is_idle, Symbol), (is_idle.negation, lambda: _call_api(t, api, arguments))]
+            )
+        else:
+            result = _call_api(t, api, arguments)
+        if name not in t.known.makers:
+            return result
+        networks.note_passed(t, arguments)
+        return classes.made_by(t, api, arguments.site)
     if function.name == "from_pretrained":
         devices.call(t, t.known.apis["transformers.from_pretrained"], arguments)
     if network := networks.build(t, name, arguments):
@@ -60,6 +69,8 @@ def _leaves_gpu_alone(t: DeviceState, api: Api, arguments: Arguments) -> Conditi
 
 def call_method(t: DeviceState, receiver: Operand, name: str, arguments: Arguments) -> Value | None:
     owner = receiver.value
+    if (found := classes.member(t, owner, name)) and not found[0].is_attribute:
+        return call_external(t, t.modules.external(found[0].name), arguments)
     if type(owner) is Parser:
         return options.call_method(t, owner, name, arguments)
     if isinstance(owner, processes.StartContext | processes.Pool):
@@ -72,6 +83,7 @@ def call_method(t: DeviceState, receiver: Operand, name: str, arguments: Argumen
         return options.add_argument(t, None, arguments)
     return (
         devices.call_method(t, receiver, name)
+        or classes.parse(t, owner, name, arguments.site)
         or checkpoints.call_method(owner, name)
         or tensors.call_method(t, receiver, name, arguments)
     )
@@ -83,12 +95,16 @@ MODELS: dict[str, Callable[[DeviceState, Api, Arguments], Value]] = {
     "command": commands.run,
     "copy-variables": lambda t, api, arguments: environment.copy(t),
     "data-loader": processes.data_loader,
+    "dataclass-parser": classes.dataclass_parser,
     "default-device": devices.set_default,
     "group-rank": processes.group_rank,
     "jax-devices": jax.list_devices,
     "jax-option": jax.set_option,
     "load": checkpoints.load,
     "nvml": nvml.get_handle,
+    "onnx-available": onnx.available_providers,
+    "onnx-device": onnx.device_kind,
+    "onnx-providers": onnx.use_providers,
     "parameter": tensors.parameter,
     "parser": options.new_parser,
     "pool": processes.pool,

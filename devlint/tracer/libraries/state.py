@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from devlint.index.graph import Index
 from devlint.knowledge import Knowledge
@@ -15,12 +16,21 @@ from devlint.tracer.python.objects import Module
 from devlint.tracer.python.state import State
 
 
+@lru_cache(maxsize=8)
+def _names_of_objects(known: Knowledge) -> tuple[set[str], set[str]]:
+    """The last names of the classes that the tables describe, and those of their attributes and methods."""
+    classes = set(known.makers.values())
+    members = known.last_names(lambda api: api.name.rpartition(".")[0] in classes)
+    return {name.rpartition(".")[2] for name in classes}, members
+
+
 class DeviceState(State):
     def __init__(self, known: Knowledge, index: Index, entry: Module, *, use_shortcuts: bool) -> None:
         super().__init__(known, entry, use_shortcuts=use_shortcuts)
         self.index = index
         self.libraries = index.libraries_of(entry.tree.source.path)
         self.hardware_tests = known.last_names(lambda api: api.returns in ("available", "count"))
+        self.class_names, self.member_names = _names_of_objects(known)
         self.facts: list[Fact] = []
         self.gpu_count = Symbol("device_count")
         self.gpu_count.minimum, self.gpu_count.counts = 0, Space.LOGICAL

@@ -7,7 +7,7 @@ import libcst as cst
 from devlint.knowledge import Api, guesses
 from devlint.syntax.nodes import dotted_name, last_name
 from devlint.tracer.facts import UnseenSetup
-from devlint.tracer.libraries import networks, options
+from devlint.tracer.libraries import classes, networks, options
 from devlint.tracer.libraries.objects import Device, Network
 from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.values import Origin, Symbol, Value, alternatives, depending_on, string_of
@@ -29,6 +29,8 @@ def result_of_call(t: DeviceState, callee: Value, arguments: Arguments) -> Symbo
         return depending_on(inputs, "wrapped")
     result = depending_on(inputs, name if guesses.DEVICE_RELATED(name) else "")
     result.is_array = type(callee) is External and callee.qualified.partition(".")[0] in t.known.words["array-packages"]
+    if type(callee) is External and callee.qualified in t.known.makers:
+        classes.labelled(result, t.known.makers[callee.qualified], arguments.site)
     return result
 
 
@@ -95,5 +97,6 @@ def argument(t: DeviceState, symbol: Symbol, parameter: cst.Param, position: int
     is_first_input = is_input and function.name == "forward" and position == 1 and not annotation
     symbol.has_shape = annotation.endswith("Tensor")
     symbol.is_tensor = symbol.has_shape or (is_first_input and not guesses.NUMBER(name))
+    classes.note_annotation(t, symbol, parameter)
     is_device = annotation == "device" and not any(string_of(option) for _, option in alternatives(default or symbol))
     return Device(None, unseen=symbol) if is_device else symbol
