@@ -128,6 +128,10 @@ SHARDED = Guess("sharded")
 """Such a wrapper takes no `device_ids`."""
 DISTRIBUTED = Guess("distributed")
 """Such a wrapper is a variant of DistributedDataParallel, with one process for each GPU."""
+ASSERTION = Guess("assert")
+"""A function whose name starts so only compares what it is given."""
+TEST = Guess("test")
+"""A function whose name starts so is a test, and a device object that it never uses is its data."""
 CATCHES_ERRORS = Guess("raises, suppress")
 """A context manager in which a failure is expected."""
 FORWARD_PASS = Guess("forward, fuseforward, loss, losses, step, call")

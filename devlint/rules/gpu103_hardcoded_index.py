@@ -1,7 +1,8 @@
 """A GPU index of 1 or more is written into the code.
 
 It fails with "invalid device ordinal" on a machine with one GPU, and in a job that the scheduler gave one. It is not
-reported where the count was tested, where the program's own mask covers it, or as the default of an option.
+reported where the count was tested, where the program's own mask covers it, or as the default of an option. Nor is
+a device object that never reaches the framework: one that is only compared, kept as data or given to a mock.
 
 Bad:
 
@@ -29,6 +30,8 @@ from collections.abc import Iterator
 from devlint.knowledge import guesses
 from devlint.rules.common import callers, uses, writes
 from devlint.rules.rule import Report, rule
+from devlint.syntax import literals
+from devlint.tracer.facts import DeviceHandled, DeviceUse
 from devlint.tracer.logic import solver
 from devlint.tracer.trace import Trace
 
@@ -43,6 +46,7 @@ def check(trace: Trace) -> Iterator[Report]:
         if (
             trace.can_run_with(use, gpus=1)
             and solver.holds_whatever_switches([trace.has_gpu], use.when.path.conditions, guesses.GPU_COUNT)
+            and not _is_only_data(trace, use)
             and once(uses.occasion(use, index.site))
         ):
             report = Report(
@@ -56,3 +60,16 @@ def check(trace: Trace) -> Iterator[Report]:
                 cause=index.site,
             )
             yield callers.at_faulty_call(trace, use, report)
+
+
+def _is_only_data(trace: Trace, made: DeviceUse) -> bool:
+    """One that is just put in a variable does not count, since it is there for code that may not be in sight."""
+    if made.api.model != "torch-device":
+        return False
+    handlings = trace.of(DeviceHandled, lambda handled: handled.made_at == made.site)
+    if any(handled.is_used for handled in handlings) or trace.of(
+        DeviceUse, lambda use: use.object_made_at == made.site and use.api is not made.api
+    ):
+        return False
+    is_in_test = made.when.function is not None and guesses.TEST.starts(made.when.function.name)
+    return bool(handlings) or is_in_test or literals.is_in_display(made.site)

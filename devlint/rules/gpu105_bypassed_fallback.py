@@ -1,7 +1,8 @@
 """A module falls back to the CPU, yet forces CUDA elsewhere.
 
 The fallback promises that the code runs without a GPU. The forced call breaks that promise, on a laptop or in CI, with
-"No CUDA GPUs are available" or "Torch not compiled with CUDA enabled".
+"No CUDA GPUs are available" or "Torch not compiled with CUDA enabled". A fallback from `mps` or `xpu` makes the same
+promise.
 
 Bad:
 
@@ -32,7 +33,7 @@ from collections.abc import Iterator
 
 from devlint.fixes import placement
 from devlint.fixes.edits import fix
-from devlint.rules.common import uses
+from devlint.rules.common import hardware, uses
 from devlint.rules.rule import Report, rule
 from devlint.tracer.facts import DeviceUse, Fallback
 from devlint.tracer.trace import Trace, coincide
@@ -42,7 +43,7 @@ from devlint.tracer.trace import Trace, coincide
 def check(trace: Trace) -> Iterator[Report]:
     fallbacks, once = trace.of(Fallback), uses.Once()
     for use in trace.of(DeviceUse, uses.forces_gpu) if fallbacks else ():
-        if use.api.model == "wrapper" or not uses.runs_without_gpu(trace, use):
+        if use.api.model == "wrapper" or not hardware.runs_without_gpu(trace, use):
             continue
         own = [fallback for fallback in fallbacks if _covers(fallback, use)]
         if own and once(uses.occasion(use)):

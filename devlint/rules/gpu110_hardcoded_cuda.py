@@ -1,7 +1,7 @@
 """CUDA is forced with no test, or where an input's device should be followed.
 
 Code that is meant only for GPUs may do this, so the rule is opt-in. Select it for a library, or for a project that
-should also run on a laptop.
+should also run on a laptop. A parameter's default of `"cuda"` counts, and a command-line option's does not.
 
 Bad:
 
@@ -35,9 +35,12 @@ from collections.abc import Iterator
 
 from devlint.fixes import placement
 from devlint.fixes.edits import fix
-from devlint.rules.common import uses
+from devlint.rules.common import hardware, uses
 from devlint.rules.rule import Report, rule
+from devlint.syntax import literals
+from devlint.syntax.sites import Site
 from devlint.tracer.facts import DeviceUse
+from devlint.tracer.logic.values import Const
 from devlint.tracer.trace import Trace
 
 
@@ -45,7 +48,19 @@ from devlint.tracer.trace import Trace
 def check(trace: Trace) -> Iterator[Report]:
     once = uses.Once()
     for use in trace.including_unreachable(DeviceUse):
-        if not uses.forces_gpu(use) or use.api.role != "places" or use.api.model == "wrapper":
+        if not uses.needs_gpu(use) or use.api.role != "places" or use.api.model == "wrapper":
+            continue
+        if uses.is_default(use):
+            default = _parameter_default(use)
+            if default is not None and _fails_without_gpu(trace, use) and once(uses.occasion(use)):
+                yield Report(
+                    use,
+                    "A parameter's default forces CUDA with no test, so this fails on a machine without a GPU",
+                    "Default to None and follow an input's device, or choose the default with a fallback.",
+                    "needs a GPU",
+                    [(default, "the default is set here")],
+                    cause=default,
+                )
             continue
         leader = (
             placement.tensor_tested_for_gpu(use.site) if use.index is None and not use.is_from_device_object else None
@@ -58,7 +73,7 @@ def check(trace: Trace) -> Iterator[Report]:
                 "the index is lost here",
                 fix=fix("Follow its device", placement.redirect(use, f"{leader}.device"), is_safe=False),
             )
-        elif not use.when.is_unreachable and uses.runs_without_gpu(trace, use) and once(uses.occasion(use)):
+        elif _fails_without_gpu(trace, use) and once(uses.occasion(use)):
             yield Report(
                 use,
                 "CUDA is forced with no test, so this fails on a machine without a GPU",
@@ -66,3 +81,13 @@ def check(trace: Trace) -> Iterator[Report]:
                 "needs a GPU",
                 fix=fix("Stop forcing CUDA", placement.fall_back(use), is_safe=False),
             )
+
+
+def _fails_without_gpu(trace: Trace, use: DeviceUse) -> bool:
+    return not use.when.is_unreachable and hardware.runs_without_gpu(trace, use, trusts_kind_tests=True)
+
+
+def _parameter_default(use: DeviceUse) -> Site | None:
+    spelled = use.spelling.value if use.spelling else None
+    literal = spelled.site if type(spelled) is Const else use.object_made_at
+    return literal if literal is not None and literals.is_in_default(literal) else None

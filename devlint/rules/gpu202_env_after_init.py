@@ -3,6 +3,9 @@
 The mask is read at the first call to the driver, and `torch.cuda.is_available()` is one. The program goes on without an
 error, on GPUs that it was told to leave alone. Other variables have other deadlines; some are read on import.
 
+It is an error where a script gets there, and a warning in a function that nothing in the project calls. Writes meant
+for a child process are not reported, nor is the repeat of a write that was in time.
+
 Bad:
 
 ```python
@@ -41,12 +44,15 @@ from devlint.tracer.facts import EnvWrite
 from devlint.tracer.trace import Trace
 
 
-@rule("error")
+@rule("error", needs_callers=True)
 def check(trace: Trace) -> Iterator[Report]:
     for write in trace.of(EnvWrite):
         frozen = writes.missed_deadline(trace, write)
         if frozen is None or not writes.is_for_this_process(trace, write) or writes.repeats_earlier_write(trace, write):
             continue
+        is_real = write.when.context.root is None
+        if not is_real and write.when.function is None:
+            continue  # A module that a function imports has most likely been imported before, and does not run again.
         above = writes.first_import(trace, write) or frozen
         moved = hoist(trace, write.site, write.name, above.site)
         event = trace.known.milestones[frozen.name]
@@ -57,4 +63,5 @@ def check(trace: Trace) -> Iterator[Report]:
             "has no effect",
             [(frozen.site, f"{event} here" + (f", through {frozen.through}" if frozen.through else ""))],
             moved and fix("Move it above the import", moved.edits, is_safe=False),
+            severity="error" if is_real else "warning",
         )

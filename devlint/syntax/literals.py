@@ -1,4 +1,4 @@
-"""The strings that a file holds."""
+"""Strings and displays that are written out in a file."""
 
 from __future__ import annotations
 
@@ -22,3 +22,13 @@ def strings(file: Site) -> list[str]:
         if node not in statements
     )
     return [text for text in texts if text]
+
+
+def is_in_display(value: Site) -> bool:
+    """Whether it is written as an item of a list, a tuple, a set or a dictionary."""
+    return isinstance(value.parent, cst.Element | cst.DictElement | cst.BaseSimpleComp | cst.DictComp)
+
+
+def is_in_default(value: Site) -> bool:
+    """Whether it is a parameter's default, or a part of one."""
+    return any(type(node) is cst.Param for node in value.ancestors())

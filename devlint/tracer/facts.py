@@ -75,8 +75,18 @@ class DeviceUse(CodeFact):
     """The option or parameter whose default this is."""
     subject: Value | None = None
     """What is being moved."""
+    object_made_at: Site | None = None
     follows_tensor: bool = False
     """The device is some tensor's own, as in `y.to(x.device)`."""
+
+
+@dataclass(frozen=True, eq=False)
+class DeviceHandled(CodeFact):
+    """A device object with a constant index is compared, or is given to code that the tracer does not follow."""
+
+    made_at: Site
+    is_used: bool
+    """That code may put something on it."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -319,6 +319,24 @@ def test_unknown_device(checks):
         neutral="subTest",
     ),
     Sample(
+        "ASSERTION",
+        "GPU103",
+        "assertEqual",
+        """
+def check(case, found):
+    case.NAME(found, torch.device("cuda:1"))
+""",
+    ),
+    Sample(
+        "TEST",
+        "GPU103",
+        "test_index",
+        """
+def NAME():
+    assert torch.device("cuda:1").index == 1
+""",
+    ),
+    Sample(
         "FORWARD_PASS",
         "GPU503",
         "forward_train fuseforward compute_loss p_losses training_step __call__",

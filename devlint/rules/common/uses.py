@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from devlint.knowledge import guesses
 from devlint.tracer.facts import DeviceUse, Fact
-from devlint.tracer.logic import solver
 from devlint.tracer.logic.values import Const, Form, Space, Symbol, Value
 from devlint.tracer.trace import Trace
 
@@ -89,9 +88,14 @@ def mentions_selection(trace: Trace) -> bool:
 
 def forces_gpu(use: DeviceUse) -> bool:
     """Whether it fails on a machine with no GPU, and the user has no say in that."""
-    is_default = use.default_of is not None or (
-        use.spelling is not None and getattr(use.spelling.value, "is_default", False)
-    )
+    return needs_gpu(use) and not is_default(use)
+
+
+def is_default(use: DeviceUse) -> bool:
+    return use.default_of is not None or (use.spelling is not None and getattr(use.spelling.value, "is_default", False))
+
+
+def needs_gpu(use: DeviceUse) -> bool:
     is_forcing = use.api.role in ("places", "selects", "queries") and (use.api.needs_gpu or use.api.role != "queries")
     is_forcing &= "any-hardware" not in use.api.tags
     is_no_op = (
@@ -103,14 +107,8 @@ def forces_gpu(use: DeviceUse) -> bool:
     return (
         is_forcing
         and (use.kind == "gpu" or use.api.needs_gpu)
-        and not (is_default or is_no_op or use.follows_tensor or use.when.is_protected)
+        and not (is_no_op or use.follows_tensor or use.when.is_protected)
     )
-
-
-def runs_without_gpu(trace: Trace, use: DeviceUse) -> bool:
-    conditions = use.when.path.conditions
-    no_gpu = trace.has_gpu.negation
-    return trace.can_run_with(use, gpus=0) and solver.holds_whatever_switches([no_gpu], conditions, guesses.GPU_SWITCH)
 
 
 def origin_of(value: Const | Symbol) -> Evidence:

@@ -68,6 +68,8 @@ def is_for_this_process(trace: Trace, write: EnvWrite) -> bool:
     """False if it is meant for a child: one starts before this process uses a GPU, or the write is undone."""
     if any(_is_meant_for(trace, write, child) for child in _first_children(trace, write)):
         return False
+    if _may_be_for_later_children(trace, write):
+        return False
     if _restores(write) or any(
         trace.after(write, EnvWrite, lambda later: later.name == write.name and _restores(later))
     ):
@@ -80,6 +82,14 @@ def _first_children(trace: Trace, write: EnvWrite) -> list[ChildStart]:
     own = trace.after(write, ChildStart, lambda child: _is_own(trace, write, child))
     others = trace.after(write, ChildStart, lambda child: child.when.context.root is write.when.context.root)
     return [*islice(own, 1), *islice(others, 1)]
+
+
+def _may_be_for_later_children(trace: Trace, write: EnvWrite) -> bool:
+    """A function that nothing calls makes no use of the write, and another of its file starts children."""
+    if write.when.context.root is None or any(trace.after(write, Milestone, lambda use: use.name == "driver")):
+        return False
+    others = trace.of(ChildStart, lambda child: not child.when.context.overlaps(write.when.context))
+    return any(child.site.source.path == write.site.source.path for child in others)
 
 
 def _is_own(trace: Trace, write: EnvWrite, child: ChildStart) -> bool:
@@ -110,7 +120,15 @@ def repeats_earlier_write(trace: Trace, write: EnvWrite) -> bool:
         trace.before(write, EnvWrite, lambda other: other.name == write.name and other.step is not write.step)
     )
     took_effect = any(other.site == write.site or not missed_deadline(trace, other) for other in earlier)
-    return took_effect and all(_is_same_value(other, write) for other in earlier)
+    if took_effect and all(_is_same_value(other, write) for other in earlier):
+        return True
+    return any(_may_repeat_call(other, write) and not missed_deadline(trace, other) for other in earlier)
+
+
+def _may_repeat_call(earlier: EnvWrite, write: EnvWrite) -> bool:
+    """A function that sets the variable is called again, and is not known to be given another choice."""
+    is_second_call = earlier.when.function is write.when.function and earlier.when.callers != write.when.callers
+    return is_second_call and None in (string_of(earlier.value), string_of(write.value))
 
 
 def _is_same_value(one: EnvWrite, other: EnvWrite) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from devlint.tracer.libraries.objects import Device
 from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic import solver
 from devlint.tracer.logic.conditions import Condition, Test, all_of
@@ -36,7 +37,7 @@ def _default(t: DeviceState, symbol: Symbol, guard: Condition, default: Value) -
             yield Possibility(guard & Test(subject, "equals", default.value), _converted_like(symbol, marked), subject)
     elif isinstance(default, Symbol) and default.space is not None:
         yield Possibility(guard, _converted_like(symbol, default), subject)
-    elif type(default) is Items and symbol is subject and not subject.is_tested:
+    elif isinstance(default, Items | Device) and symbol is subject and not subject.is_tested:
         yield Possibility(guard, default, subject)
 
 

@@ -9,7 +9,7 @@ from devlint.knowledge import Api, guesses
 from devlint.syntax.nodes import last_name
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import DefaultDevice, DeviceComparison, DeviceUse, UnenteredContext
-from devlint.tracer.libraries import environment, specifiers
+from devlint.tracer.libraries import environment, kinds, specifiers
 from devlint.tracer.libraries.objects import Device
 from devlint.tracer.libraries.specifiers import Interpretation
 from devlint.tracer.libraries.state import DeviceState
@@ -78,7 +78,10 @@ def result_of(t: DeviceState, api: Api, arguments: Arguments) -> Value:
         asked_for = (string_of(arguments.value(0, "backend", "device_type")) or "").lower()
         is_gpus = asked_for in ("gpu", "cuda") or (not arguments.operands and api.framework != "tensorflow")
         return DeviceList(api, t.gpu_count) if is_gpus else Symbol()
-    result = Symbol("is_available" if api.returns == "other-available" else "")
+    result = Symbol()
+    if api.returns == "other-available":
+        result.name = "is_available"
+        t.other_hardware.add(result)
     if api.returns in SPACES or api.returns == "gpu-table":
         result.origin = Origin("gpu-table" if api.returns == "gpu-table" else "call", api.name, arguments.site)
         result.space = SPACES.get(api.returns)
@@ -129,6 +132,7 @@ def _record(
                 is_whole_list=reading.is_whole_list,
                 default_of=reading.default_of,
                 subject=subject,
+                object_made_at=reading.device.site if reading.device else None,
                 follows_tensor=reading.device is not None and reading.device.is_of_tensor,
             )
         )
@@ -139,6 +143,7 @@ def _record(
             made = Device(kind, None if is_sentinel else index, api.framework, site)
             if kind is None and index is not None and isinstance(index.value, Symbol):
                 made.unseen = index.value
+            t.has_numbered_device |= index is not None and bool(integer_of(index.value))
             made.is_of_tensor = reading.device is not None and reading.device.is_of_tensor
             made.is_default_when_entered = api.role != "enters" and api.framework == "torch"
             is_same = reading.device is not None and reading.kind == kind and api.role != "enters"
@@ -169,6 +174,11 @@ def set_default(t: DeviceState, api: Api, arguments: Arguments) -> Value:
     return call(t, api, arguments) if api.role else NONE
 
 
+def select_if_launched(t: DeviceState, api: Api, arguments: Arguments) -> Value:
+    t.reach(api.reaches_on_gpu, arguments.site, environment.launched_by(t, "torchrun"))
+    return Symbol()
+
+
 def rename_backend(t: DeviceState, api: Api, arguments: Arguments) -> Value:
     t.own_backends.update(string_of(name) for _, name in alternatives(arguments.value(0, "backend_name") or NONE))
     return NONE
@@ -192,6 +202,14 @@ def equals(left: Value, right: Value) -> Condition:
             return ALWAYS if (left.kind == "cpu") == (known.value == "cpu") else NEVER
         if type(right) is Device and right.kind is not None and "cpu" in (left.kind, right.kind):
             return ALWAYS if left.kind == right.kind else NEVER
+    for known_side, other in ((left, right), (right, left)):
+        unknown = other.unseen if type(other) is Device and other.kind is None else other
+        if (
+            type(known_side) is Device
+            and isinstance(unknown, Symbol)
+            and (test := kinds.equals_device(unknown, known_side))
+        ):
+            return test
     return operators.unknown_test(*(side.unseen if type(side) is Device else side for side in (left, right)))
 
 

@@ -1,4 +1,4 @@
-"""Notices the branches by which a program carries on without a GPU."""
+"""Notices the branches by which a program carries on without a GPU, or without another accelerator."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ class _Watched:
     run: Callable[[], Value | None]
     names_gpu: bool = False
     names_cpu: bool = False
+    names_other: bool = False
     carries_on: bool = False
 
     def __call__(self) -> Value | None:
@@ -39,12 +40,15 @@ class _Watched:
         ]
         self.names_gpu = any(text.startswith("cuda") for text in texts) or any(use.kind == "gpu" for use in uses)
         self.names_cpu = "cpu" in texts or any(use.kind == "cpu" for use in uses)
+        other = t.known.grammars["torch"].other
+        self.names_other = any(map(other.fullmatch, texts)) or any(use.kind == "other" for use in uses)
         self.carries_on = t.is_alive or (self.names_cpu and bool(returned))
         return result
 
 
 def branch(t: DeviceState, arms: Sequence[Arm], test: cst.CSTNode) -> Value:
-    if t.gpu_count not in arms[0][0].about:
+    about = arms[0][0].about
+    if t.gpu_count not in about and t.other_hardware.isdisjoint(about):
         return t.branch(arms)
     watched = [_Watched(t, run) for _, run in arms]
     when = t.now()
@@ -52,7 +56,11 @@ def branch(t: DeviceState, arms: Sequence[Arm], test: cst.CSTNode) -> Value:
     for gpu_side, cpu_side in ((0, 1), (1, 0)):
         with_gpu, without = watched[gpu_side], watched[cpu_side]
         names_device = with_gpu.names_gpu or without.names_cpu
-        if without.carries_on and names_device and _asks_for_one_gpu(t, arms[gpu_side][0]):
+        if t.gpu_count in about:
+            is_fallback = names_device and _asks_for_one_gpu(t, arms[gpu_side][0])
+        else:
+            is_fallback = with_gpu.names_other and not without.names_gpu
+        if without.carries_on and is_fallback:
             t.record(Fallback(t.site(test), when))
     return result
 

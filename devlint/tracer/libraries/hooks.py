@@ -14,7 +14,10 @@ from devlint.tracer.libraries import (
     classes,
     devices,
     environment,
+    fakes,
     fallbacks,
+    idle_devices,
+    kinds,
     models,
     moves,
     networks,
@@ -127,9 +130,15 @@ class DeviceHooks:
         name = string_of(item)
         if name is None:
             return None
-        return environment.contains(self._t, container, name, site) or onnx.contains(self._t, container, name)
+        t = self._t
+        return (
+            environment.contains(t, container, name, site)
+            or onnx.contains(t, container, name)
+            or kinds.contains(t, container, name)
+        )
 
     def compared(self, operator: cst.BaseCompOp, left: Operand, right: Operand, site: Site) -> Value | None:
+        idle_devices.note(self._t, [left.value, right.value], site, is_used=False)
         is_membership = isinstance(operator, cst.In | cst.NotIn)
         is_elementwise = not is_membership and not isinstance(operator, cst.Is | cst.IsNot)
         if is_elementwise and (mask := tensors.combine(self._t, [left, right], site)):
@@ -158,6 +167,7 @@ class DeviceHooks:
         return fallbacks.branch(self._t, arms, test)
 
     def enter(self, context: Operand) -> None:
+        idle_devices.note(self._t, [context.value], context.site, is_used=True)
         devices.enter(self._t, context)
 
     def magic(self, placeholder: Site) -> None:
@@ -169,6 +179,10 @@ class DeviceHooks:
 
     def call(self, callee: Value, arguments: Arguments) -> Value | None:
         t = self._t
+        if type(callee) is fakes.Fake:
+            idle_devices.note(t, arguments.values, arguments.site, is_used=False)
+            return callee.unassigned("return_value")
+        idle_devices.note_call(t, callee, arguments)
         if wrapped := networks.wrap_by_name(t, callee, arguments):
             return wrapped
         if isinstance(callee, External | Uncalled):
@@ -176,9 +190,15 @@ class DeviceHooks:
         return networks.call(t, callee, arguments)
 
     def move(self, receiver: Operand, name: str, arguments: Arguments) -> Value | None:
+        if type(receiver.value) is fakes.Fake:
+            return None
         return moves.move(self._t, receiver, name, arguments)
 
     def call_method(self, receiver: Operand, name: str, arguments: Arguments) -> Value | None:
+        if type(receiver.value) is fakes.Fake:
+            return None
+        if tensors.as_tensor(self._t, receiver.value):
+            idle_devices.note(self._t, arguments.values, arguments.site, is_used=True)
         return models.call_method(self._t, receiver, name, arguments)
 
     def unfollowed(self, callee: Value, arguments: Arguments) -> Symbol:
@@ -194,6 +214,7 @@ class DeviceHooks:
 
     def entered(self, function: Function) -> None:
         unknowns.assume_decorators_pass(self._t, function)
+        fakes.apply_decorators(self._t, function)
 
     def unknown_argument(self, symbol: Symbol, parameter: cst.Param, position: int, default: Value | None) -> Value:
         return unknowns.argument(self._t, symbol, parameter, position, default)

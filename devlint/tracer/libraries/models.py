@@ -12,7 +12,9 @@ from devlint.tracer.libraries import (
     commands,
     devices,
     environment,
+    fakes,
     jax,
+    kinds,
     networks,
     nvml,
     onnx,
@@ -23,7 +25,7 @@ from devlint.tracer.libraries import (
 from devlint.tracer.libraries.objects import Network, Parser
 from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.conditions import Condition, any_of
-from devlint.tracer.logic.values import Const, Operand, Symbol, Value
+from devlint.tracer.logic.values import Const, Flag, Operand, Symbol, Value
 from devlint.tracer.python import operators
 from devlint.tracer.python.arguments import Arguments
 from devlint.tracer.python.objects import External
@@ -79,6 +81,10 @@ def call_method(t: DeviceState, receiver: Operand, name: str, arguments: Argumen
         return networks.call_method(t, owner, receiver.site, name, arguments)
     if type(owner) is environment.EnvironmentCopy and name == "get":
         return environment.get_from(t, owner, arguments)
+    if name == "startswith" and (outcome := kinds.starts_with(t, owner, arguments)):
+        return outcome
+    if name in t.known.words["patch-methods"]:
+        fakes.patch(t, None, arguments)
     if name == "add_argument":
         return options.add_argument(t, None, arguments)
     return (
@@ -97,6 +103,8 @@ MODELS: dict[str, Callable[[DeviceState, Api, Arguments], Value]] = {
     "data-loader": processes.data_loader,
     "dataclass-parser": classes.dataclass_parser,
     "default-device": devices.set_default,
+    "exporting": lambda t, api, arguments: Flag(t.exporting.test("is-true")),
+    "fake": lambda t, api, arguments: fakes.Fake(),
     "group-rank": processes.group_rank,
     "jax-devices": jax.list_devices,
     "jax-option": jax.set_option,
@@ -107,6 +115,7 @@ MODELS: dict[str, Callable[[DeviceState, Api, Arguments], Value]] = {
     "onnx-providers": onnx.use_providers,
     "parameter": tensors.parameter,
     "parser": options.new_parser,
+    "patch": fakes.patch,
     "pool": processes.pool,
     "process": processes.process,
     "process-group": processes.process_group,
@@ -117,6 +126,7 @@ MODELS: dict[str, Callable[[DeviceState, Api, Arguments], Value]] = {
     "restore-rng": checkpoints.restore_rng,
     "strip-prefix": checkpoints.strip_prefix,
     "save": checkpoints.save,
+    "select-if-launched": devices.select_if_launched,
     "spawn": processes.spawn,
     "start-method": processes.start_method,
     "tensor-function": lambda t, api, arguments: tensors.call_function(t, api, arguments, api.name),

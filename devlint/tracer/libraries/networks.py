@@ -159,7 +159,13 @@ def call(t: DeviceState, callee: Value, arguments: Arguments) -> Value | None:
         if callee.listed_at is not None and not callee.is_registered and follows_network:
             t.record(UnregisteredCall(arguments.site, t.now(), callee.listed_at))
         is_own_layer = callee.of is None and callee.is_registered and DEVICE_FIELD not in callee.fields
-        if is_own_layer and t.context.root is not None and t.stack and t.stack[0].name == "forward":
+        if (
+            is_own_layer
+            and t.context.root is not None
+            and t.stack
+            and t.stack[0].name == "forward"
+            and not t.is_exporting
+        ):
             follows_network |= _note_cpu_inputs(t, arguments)
     for guard, device in alternatives(device_of(callee) or NONE):
         if type(device) is Device and device.kind == "gpu":

@@ -10,6 +10,7 @@ from devlint.knowledge import Knowledge
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import Fact, Milestone
 from devlint.tracer.libraries.objects import Device
+from devlint.tracer.logic import solver
 from devlint.tracer.logic.conditions import ALWAYS, Condition
 from devlint.tracer.logic.values import Space, Symbol
 from devlint.tracer.python.objects import Module
@@ -36,6 +37,12 @@ class DeviceState(State):
         self.gpu_count.minimum, self.gpu_count.counts = 0, Space.LOGICAL
         self.gpu_count.depends = frozenset([self.gpu_count])  # Every test of it matters.
         self.has_gpu = self.gpu_count.test("is-true")
+        self.exporting = Symbol("exporting")  # Whether the network is being traced into a graph, and not just run.
+        self.exporting.depends = frozenset([self.exporting])
+        self.other_hardware: set[Symbol] = set()
+        """The answers to tests for accelerators other than GPUs."""
+        self.has_numbered_device = False
+        """A device object with a constant index above 0 has been made."""
         self.network_device = Device(None)  # Wherever the network being traced is put, and so its inputs.
         self.has_placed_inputs = False
         """The synthetic call stands for callers who may have put the network or the inputs on a GPU."""
@@ -44,6 +51,12 @@ class DeviceState(State):
         """The milestones that any path has passed so far. It serves only to silence findings."""
         self.own_backends: set[str | None] = set()
         """The device types that the program has added to PyTorch's. None stands for one that is not known."""
+
+    @property
+    def is_exporting(self) -> bool:
+        """Such code is usually run on the CPU, whatever the network is otherwise run on."""
+        asked = [condition for condition in self.path.conditions if self.exporting in condition.about]
+        return bool(asked) and not solver.satisfiable([*asked, self.exporting.test("is-true").negation])
 
     def record(self, fact: Fact) -> None:
         self.facts.append(fact)

@@ -137,7 +137,7 @@ def _reduced(value: Value) -> Value:
 
 def _note_numpy(t: DeviceState, tensor: Tensor, arguments: Arguments) -> None:
     # Other frameworks copy from the GPU by themselves.
-    if arguments.operands or tensor.move is None or "torch" not in t.libraries:
+    if arguments.operands or tensor.move is None or "torch" not in t.libraries or t.is_exporting:
         return
     for guard, device in alternatives(t.narrow(tensor.device)):
         if type(device) is Device and (device.kind == "gpu" or (device.kind is None and _is_chosen_by_user(t, device))):
@@ -189,7 +189,7 @@ def _made_on_default_device(t: DeviceState, name: str, arguments: Arguments) -> 
     # `torch.tensor(other)` stays on the other's device, and `**options` may name one.
     is_array = type(data) is Symbol and data.is_array
     is_copy = name == "tensor" and not isinstance(data, Const | Items) and not is_array
-    if "out" in arguments.keywords or arguments.is_open or is_copy:
+    if "out" in arguments.keywords or arguments.is_open or is_copy or t.is_exporting:
         return Tensor(Device(None), may_be_scalar=True)
     shape = arguments.value(len(arguments.positional) - 1 if name == "randint" else 0, "size")
     has_no_shape = type(shape) is Items and shape.is_exact and not shape.known
@@ -225,7 +225,7 @@ def combine(t: DeviceState, operands: Sequence[Operand], site: Site) -> Value | 
     # A real caller's network is wherever that caller put it, which may be the CPU.
     is_elsewhere = t.has_placed_inputs or any(tensor.move for tensor in partner[1])
     may_be_number = any(tensor.may_be_number for tensor in partner[1])
-    for _, found in sides if is_elsewhere else ():
+    for _, found in sides if is_elsewhere and not t.is_exporting else ():
         # If some path moves it, the others are presumably those on which everything is on the CPU.
         if not any(tensor.move for tensor in found):
             for tensor in found:

@@ -1,0 +1,43 @@
+"""Whether a use of a device is reached on a machine that has no GPU."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from devlint.knowledge import guesses
+from devlint.tracer.facts import DeviceUse
+from devlint.tracer.logic import solver
+from devlint.tracer.logic.conditions import Condition, Test
+from devlint.tracer.trace import Trace
+
+
+def runs_without_gpu(trace: Trace, use: DeviceUse, *, trusts_kind_tests: bool = False) -> bool:
+    """A test of a device's kind may be a guard whichever way it goes, as in code that offloads to the CPU.
+
+    With `trusts_kind_tests` it is one only if it goes as it would with a GPU.
+    """
+    conditions, no_gpu = use.when.path.conditions, trace.has_gpu.negation
+    given = [no_gpu, *_kinds_without_gpu(trace, use)]
+    return trace.can_run_with(use, gpus=0) and all(
+        solver.holds_whatever_switches(each, conditions, guesses.GPU_SWITCH)
+        for each in ([given] if trusts_kind_tests else [[no_gpu], given])
+    )
+
+
+def _kinds_without_gpu(trace: Trace, use: DeviceUse) -> Iterator[Condition]:
+    """How each test of an unknown device's kind comes out there."""
+    grammar, words = trace.known.grammars["torch"], trace.known.words
+    for test in _tests(use):
+        holding = test if test.holds else test.negation
+        text = test.operand if test.relation == "equals" and isinstance(test.operand, str) else ""
+        flag = test.subject.name if test.relation == "is-true" else ""
+        if test.subject is use.default_of:
+            yield test  # It has its default, whatever the machine.
+        elif flag in words["gpu-flags"] or grammar.gpu.fullmatch(text):
+            yield holding.negation
+        elif flag in words["cpu-flags"] or (grammar.cpu.fullmatch(text) and ":" not in text):
+            yield holding
+
+
+def _tests(use: DeviceUse) -> Iterator[Test]:
+    return (test for condition in use.when.path.conditions for test in condition.tests())
