@@ -15,7 +15,17 @@ from devlint.tracer.libraries.objects import Device, DeviceKind
 from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.conditions import ALWAYS, Condition, all_of
 from devlint.tracer.logic.items import Items
-from devlint.tracer.logic.values import Const, Operand, Symbol, Text, Value, constant, integer_of, string_of
+from devlint.tracer.logic.values import (
+    Const,
+    Operand,
+    Symbol,
+    Text,
+    Value,
+    alternatives,
+    constant,
+    integer_of,
+    string_of,
+)
 from devlint.tracer.python import strings
 from devlint.tracer.python.objects import Mapping
 
@@ -40,6 +50,9 @@ class Interpretation:
 
 
 def read(t: DeviceState, grammar: Grammar, argument: Operand) -> Iterator[Interpretation]:
+    if grammar.rejects_int and any(type(option) is Device for _, option in alternatives(argument.value)):
+        # Code that turns a number into a device on some paths is taken to do so on all that really happen.
+        grammar = replace(grammar, rejects_int=False)
     for outcome in possibilities(t, argument.value):
         operand = Operand(outcome.value, argument.site)
         is_many = grammar.takes_list or type(outcome.value) is Mapping
@@ -132,7 +145,10 @@ def _read_parts(grammar: Grammar, text: Text, chosen: list[Possibility], argumen
         # A sentinel is a mistake of its own kind, so the string is judged with a stand-in.
         index = index if index.value is None else index.converted(int(str(index.value)))
         words[-1] = UNKNOWN_PART
-    return _read_text(grammar, "".join(words), argument, Operand(index, last.site))
+    reading = _read_text(grammar, "".join(words), argument, Operand(index, last.site))
+    # `f"{device.type}:{index}"` is written for the kinds that have an index.
+    is_cpu_by_choice = not isinstance(parts[0], str) and grammar.cpu.fullmatch(words[0])
+    return replace(reading, rejected_text=None) if is_cpu_by_choice else reading
 
 
 def _is_number(value: Value) -> bool:
