@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from devlint.engine.analysis import Analysis, Candidate, PlaceKey
-from devlint.findings import Finding, Position, Span
+from devlint.findings import Finding, Fix, Position, Span
 
 _CAUTION = {None: 0, "unsafe": 1, "safe": 2}
 
@@ -71,8 +71,7 @@ def _fit_for_all(candidate: Candidate, analyses: Sequence[Analysis]) -> Candidat
             if other.finding.fix is not None and other.finding.fix.edits == fix.edits:
                 contexts.discard(other.synthetic_call)
         if not all(_has_callers(call, analyses) for call in contexts):
-            weaker = None if candidate.replaces_value else fix._replace(applicability="unsafe")
-            return candidate._replace(finding=candidate.finding._replace(fix=weaker))
+            return _with_fix(candidate, None if candidate.replaces_value else fix._replace(applicability="unsafe"))
     return candidate
 
 
@@ -83,6 +82,18 @@ def _preference(candidate: Candidate) -> tuple[bool, int, int, str, str]:
     return finding.severity != "error", caution, -len(finding.related), finding.message, repr(finding)
 
 
+def _most_cautious(candidates: Sequence[Candidate]) -> Candidate:
+    """If contexts call for different unsafe edits, each may break the other's."""
+    best = min(candidates, key=_preference)
+    fixes = (each.finding.fix for each in candidates)
+    unsafe = {fix.edits for fix in fixes if fix is not None and fix.applicability == "unsafe"}
+    return _with_fix(best, None) if len(unsafe) > 1 else best
+
+
+def _with_fix(candidate: Candidate, fix: Fix | None) -> Candidate:
+    return candidate._replace(finding=candidate.finding._replace(fix=fix))
+
+
 def _most_specific(found: Collection[_Versions], analyses: Sequence[Analysis]) -> list[Merged]:
     """One mistake gets one finding: of two that overlap, the one whose rule outranks the other's."""
     by_code: dict[str, list[_Versions]] = {}
@@ -90,7 +101,7 @@ def _most_specific(found: Collection[_Versions], analyses: Sequence[Analysis]) -
         by_code.setdefault(versions.first.code, []).append(versions)
     merged, losers = {}, set()
     for versions in (versions for versions in found if versions.standing):
-        best = _fit_for_all(min(versions.standing, key=_preference), analyses)
+        best = _fit_for_all(_most_cautious(versions.standing), analyses)
         rivals = (rival for code in best.outranks for rival in by_code.get(code, ()))
         beaten = [rival for rival in rivals if _overlap(rival.first.span, best.finding.span)]
         losers.update(beaten)

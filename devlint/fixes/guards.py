@@ -116,8 +116,4 @@ def _still_holds(index: Site, statement: Site) -> bool:
     if built.fragment is not statement.fragment:
         return False
     is_rebound = scopes.is_rebound_between(index, dotted_name(index.node), built.start, statement.start)
-    return _block(built) is _block(statement) and built.start < statement.start and not is_rebound
-
-
-def _block(statement: Site) -> cst.CSTNode | None:
-    return next((node for node in statement.ancestors() if isinstance(node, cst.BaseSuite)), None)
+    return built.block == statement.block and built.start < statement.start and not is_rebound

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from functools import cache
 from pathlib import Path
 
 import libcst as cst
@@ -14,59 +16,80 @@ from devlint.knowledge import guesses
 from devlint.syntax import contents, expressions, scopes
 from devlint.syntax.nodes import dotted_name
 from devlint.syntax.sites import Site
-from devlint.tracer.facts import DeviceUse, UnmappedLoad
+from devlint.tracer.facts import DefaultDevice, DeviceUse, UnmappedLoad
 from devlint.tracer.logic.values import Const, Symbol
 from devlint.tracer.trace import Trace
 
 
 class Locations:
-    """Keep one for a trace."""
+    """Keep one for a trace: what it works out about a function or a file serves all the loads in it."""
 
     def __init__(self, trace: Trace, uses: CheckpointUses) -> None:
         self._trace = trace
         self._uses = uses
-        self._moves: dict[Path, list[DeviceUse]] = {}
+        self._names_gpu = bool(trace.including_unreachable(DefaultDevice)) or any(
+            use.kind != "cpu" for use in trace.including_unreachable(DeviceUse)
+        )
+        self._has_generators = trace.mentions(*uses.generator_restorers)
+        self._moves: dict[Path, list[DeviceUse]] = defaultdict(list)
         for use in trace.of(DeviceUse, lambda use: use.api.role == "places" and use.api.framework == "torch"):
-            self._moves.setdefault(use.site.source.path, []).append(use)
+            self._moves[use.site.source.path].append(use)
+        self._needs_gpu_anyway = {
+            file
+            for file, moves in self._moves.items()
+            for move in moves
+            if move.api.needs_gpu and not move.when.path.conditions
+        }
+        self._devices_in = cache(self._find_devices_in)
+        self._statements_with_move = cache(lambda file: {move.site.statement for move in self._moves[file]})
+        self._meets_move = cache(self._find_meeting)
 
     def for_load(self, load: UnmappedLoad) -> str | None:
-        """The device in scope if the tensors are going there. Else only a machine with no GPU gets the CPU."""
-        site = load.site
+        site, cpu = load.site, layout.quoted("cpu", load.site)
         if order.is_mask_written_after(self._trace, load):
             return None
-        if self._belongs_with_network(site) and (device := self._device_in_scope(site)):
+        if not self._names_gpu and load.when.context.root is None and site.source.path == self._trace.source.path:
+            return cpu  # A script that puts nothing on a GPU, such as one that converts a file, has nothing to mix.
+        is_for_device = self._is_going_to_device(site)
+        if is_for_device and (device := self._device_in_scope(site)):
             return device
-        if self._needs_gpu_anyway(site.source.path):
-            return layout.quoted("cuda", site) if self._belongs_with_network(site) else None
+        if site.source.path in self._needs_gpu_anyway:
+            return layout.quoted("cuda", site) if is_for_device else None
         available = spell(site, "torch.cuda.is_available")
-        if available is None or available.imports:
-            return None
-        return f"None if {available.text}() else {layout.quoted('cpu', site)}"
+        return None if available is None or available.imports else f"None if {available.text}() else {cpu}"
 
-    def _belongs_with_network(self, load: Site) -> bool:
+    def _is_going_to_device(self, load: Site) -> bool:
         """Mapping moves every tensor in the file, those that were saved from the CPU too."""
         called = contents.called_names(load.scope)
+        if self._has_generators or not called.isdisjoint(self._uses.needing_cpu):
+            return False
+        names = (target for target in expressions.assignment_targets(load) if type(target.node) is cst.Name)
+        variables = (scopes.lookup(name, dotted_name(name.node)) for name in names)
         restores_weights = not called.isdisjoint(self._trace.known.words["weight-restorers"])
-        reads = [load, *(read for target in expressions.assignment_targets(load) for read in scopes.reads_of(target))]
-        operands = {read.statement for read in reads if type(read.parent) is cst.BinaryOperation}
-        meets_move = any(move.site.statement in operands for move in self._moves.get(load.source.path, ()) if operands)
-        has_generators = self._trace.mentions(*self._uses.generator_restorers)
-        return (restores_weights or meets_move) and called.isdisjoint(self._uses.needing_cpu) and not has_generators
+        return restores_weights or self._is_operand_beside_move(load) or any(map(self._meets_move, variables))
+
+    def _find_meeting(self, variable: scopes.Identifier) -> bool:
+        return any(map(self._is_operand_beside_move, variable.reads))
+
+    def _is_operand_beside_move(self, value: Site) -> bool:
+        is_operand = type(value.parent) is cst.BinaryOperation
+        return is_operand and value.statement in self._statements_with_move(value.source.path)
 
     def _device_in_scope(self, load: Site) -> str | None:
-        """The one device that the function moves things to, or failing that the file."""
-        moves = [move for move in self._moves.get(load.source.path, ()) if move.argument and not move.follows_tensor]
-        by_name: dict[str, list[DeviceUse]] = {}
-        for move in [move for move in moves if move.site.scope == load.scope] or moves:
-            name = dotted_name(move.argument.node) if move.argument else ""
-            if name and scopes.is_same_variable(move.site, load, name) and scopes.is_available(load, name):
-                by_name.setdefault(name, []).append(move)
-        names = [name for name, found in by_name.items() if not any(map(_may_be_number, found))]
-        return names[0] if len(names) == len(by_name) == 1 else None
+        may_be_number = self._devices_in(load.scope)
+        names = [name for name in may_be_number if scopes.is_available(load, name)]
+        return names[0] if len(names) == 1 and not may_be_number[names[0]] else None
 
-    def _needs_gpu_anyway(self, file: Path) -> bool:
-        forced = (move for move in self._moves.get(file, ()) if move.api.needs_gpu and not move.when.path.conditions)
-        return any(forced)
+    def _find_devices_in(self, scope: Site) -> dict[str, bool]:
+        """The variables to which the function moves things, or else the file, and whether each may be a number."""
+        moves = [move for move in self._moves[scope.source.path] if move.argument and not move.follows_tensor]
+        inside = scope.at(scope.node.body) if type(scope.node) is cst.FunctionDef else scope
+        found: dict[str, bool] = {}
+        for move in [move for move in moves if move.site.scope == scope] or moves:
+            name = dotted_name(move.argument.node) if move.argument else ""
+            if name and scopes.is_same_variable(move.site, inside, name):
+                found[name] = found.get(name, False) or _may_be_number(move)
+        return found
 
 
 def _may_be_number(use: DeviceUse) -> bool:

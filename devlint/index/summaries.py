@@ -81,7 +81,7 @@ class Summary:
         self.bindings: dict[str, list[tuple[ModuleName, Chain]]] = {}
         """For each name that an import binds in any scope, the module and the attributes that lead to its value."""
         self.rebound_globals: list[str] = []
-        """The names that some function declares `global`."""
+        """The names that some function declares `global`, and those that start as None, for any module to fill in."""
         self.star_imports: list[ModuleName] = []
         self.names: set[str] = set()
         self.strings: set[str] = set()
@@ -134,6 +134,14 @@ def _is_main_guard(test: ast.expr) -> bool:
     )
 
 
+def _set_to_none(statement: ast.stmt) -> list[str]:
+    if not isinstance(statement, ast.Assign | ast.AnnAssign):
+        return []
+    is_none = type(statement.value) is ast.Constant and statement.value.value is None
+    targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+    return [target.id for target in targets if is_none and type(target) is ast.Name]
+
+
 def _root_of(node: ast.AST) -> str:
     """The `a` of `a.b[c].d()`."""
     while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
@@ -176,6 +184,7 @@ class _Builder:
                 pending += reversed([*((inner, is_run) for inner in statement.body), *handled, *rest])
             else:
                 self._add_statement([statement], is_run_on_import=is_run)
+                self.summary.rebound_globals += _set_to_none(statement)
 
     def _add_definition(self, definition: AnyFunction | ast.ClassDef, *, is_run_on_import: bool) -> None:
         unit = Unit(

@@ -95,7 +95,7 @@ def _is_last_resort(trace: Trace, use: DeviceUse) -> bool:
 
     def is_within_node(other: DeviceUse) -> bool:
         index = other.index and other.index.value
-        is_same_call = (other.when.context, other.when.callers) == (use.when.context, use.when.callers)
+        is_same_call = other.when.callers == use.when.callers or callers.faulty_call(trace, other) is None
         is_local = isinstance(index, Symbol) and (uses.is_local_rank(index) or index.space is Space.SUBGROUP_RANK)
         return is_same_call and is_local and trace.can_happen(other)
 

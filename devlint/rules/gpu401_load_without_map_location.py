@@ -26,7 +26,8 @@ def resume(net, path):
 The fix forwards the function's own `map_location`, or else passes `"cpu"`. It is safe when the result only reaches
 `load_state_dict` without `assign=True`, a tensor's own move, or use on the CPU. Unless the project shows otherwise, it
 assumes that `load_state_dict` copies what it is given, and that counters such as `"epoch"` are plain numbers.
-Elsewhere the fix is unsafe, and passes the function's own device, or the CPU only where there is no GPU.
+Elsewhere it is unsafe. It then passes the device in scope, the CPU in a script that uses no GPU, and otherwise the CPU
+only on a machine that has none.
 """
 
 from __future__ import annotations

@@ -21,8 +21,8 @@ device = "cuda" if torch.cuda.is_available() else "cpu"
 scores = torch.ones(3, device=device).cpu().numpy()
 ```
 
-The safe fix adds `.cpu()`, which returns a CPU tensor unchanged. It is unsafe in a module that never names torch, or
-names another framework too, since it may be given that one's tensors.
+The fix adds `.cpu()`, which returns a CPU tensor unchanged. It is safe where the function itself makes, moves or
+detaches the tensor. What it is handed may be another framework's, which has no such method.
 """
 
 from __future__ import annotations
@@ -57,9 +57,9 @@ def check(trace: Trace) -> Iterator[Report]:
                 "Call .cpu() first.",
                 "needs a CPU tensor",
                 [(move.site, "it is put on the device here")],
-                partial(_copying, trace, conversion),
+                partial(_copying, conversion),
             )
 
 
-def _copying(trace: Trace, conversion: NumpyConversion) -> Proposal | None:
-    return propose("Add .cpu()", calls.insert_method(conversion.site, "cpu()"), values.numpy_proof(trace, conversion))
+def _copying(conversion: NumpyConversion) -> Proposal | None:
+    return propose("Add .cpu()", calls.insert_method(conversion.site, "cpu()"), values.numpy_proof(conversion))

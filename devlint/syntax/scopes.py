@@ -131,8 +131,7 @@ def is_available(site: Site, name: str) -> bool:
 
     def is_certain(binding: Mention) -> bool:
         statement = binding.site.statement
-        block = statement.enclosing(cst.IndentedBlock, cst.SimpleStatementSuite, cst.Module)
-        return binding.role == "parameter" or (block in around and statement.end <= site.statement.start)
+        return binding.role == "parameter" or (statement.block.node in around and statement.end <= site.statement.start)
 
     return any(map(is_certain, variable.bindings_between(0, site.start)))
 

@@ -83,6 +83,13 @@ class Site:
         return self.at(next((node for node in (self.node, *self.ancestors()) if isinstance(node, kinds)), self.node))
 
     @property
+    def block(self) -> Site:
+        """The body of the innermost compound statement, or the module."""
+        return self.at(
+            next((node for node in self.ancestors() if isinstance(node, cst.BaseSuite | cst.Module)), self.node)
+        )
+
+    @property
     def loop_variables(self) -> set[str]:
         loops = (node for node in self.ancestors() if type(node) is cst.For)
         return {name.value for loop in loops for name in variables(loop.target)}

@@ -7,6 +7,8 @@ that is not listed here is not harmless, and neither is storing the value where 
 
 from __future__ import annotations
 
+from functools import cache
+
 import libcst as cst
 
 from devlint.fixes.proposal import Proof
@@ -40,6 +42,9 @@ class CheckpointUses:
         self._tensor_keys = {entry.key for entry in saved if _holds_tensor(entry.value, _DEEPEST_CONTAINER)}
         self._verdicts: dict[scopes.Identifier, bool] = {}
         self._following: set[scopes.Identifier] = set()
+        self._is_read_as_tensor = cache(self._find_tensor_read)
+        self._is_read_in_computation = cache(self._find_computation)
+        self._is_own_container = cache(_is_own_container)
 
     def proof(self, load: UnmappedLoad, *, is_forwarded: bool) -> Proof | None:
         """`is_forwarded`: the location will be a caller's, which may be a GPU."""
@@ -96,9 +101,10 @@ class CheckpointUses:
 
     def _is_used_as_tensor(self, value: Site) -> bool:
         """Itself, or through the variable that it is assigned to."""
-        is_assigned = isinstance(value.parent, cst.Assign | cst.AnnAssign)
-        targets = expressions.assignment_targets(value) if is_assigned else []
-        return any(map(self._shows_tensor, [value, *(read for each in targets for read in scopes.reads_of(each))]))
+        return self._shows_tensor(value) or any(self._is_read_as_tensor(each) for each in _assigned_to(value))
+
+    def _find_tensor_read(self, variable: scopes.Identifier) -> bool:
+        return any(map(self._shows_tensor, variable.reads))
 
     def _shows_tensor(self, value: Site) -> bool:
         is_matrix = type(getattr(value.parent, "operator", None)) is cst.MatrixMultiply
@@ -141,11 +147,14 @@ class CheckpointUses:
         return name in self._words["device-blind"]
 
     def _is_tensor(self, value: Site) -> bool:
-        targets = expressions.assignment_targets(value) if type(value.parent) is cst.Assign else []
-        return any(
-            type(read.parent) is cst.BinaryOperation or expressions.member_read(read) in self._words["tensor-uses"]
-            for read in (value, *(read for target in targets for read in scopes.reads_of(target)))
-        )
+        """As opposed to a network, which is called and has no arithmetic."""
+        return self._is_computed_with(value) or any(self._is_read_in_computation(each) for each in _assigned_to(value))
+
+    def _find_computation(self, variable: scopes.Identifier) -> bool:
+        return any(map(self._is_computed_with, variable.reads))
+
+    def _is_computed_with(self, value: Site) -> bool:
+        return type(value.parent) is cst.BinaryOperation or expressions.member_read(value) in self._words["tensor-uses"]
 
     def _is_harmless_loop(self, iterable: Site, loop: cst.For | cst.CompFor) -> bool:
         target = iterable.at(loop.target)
@@ -161,7 +170,7 @@ class CheckpointUses:
             return False
         variable = scopes.lookup(target.at(node), node.value)
         is_container = node is not target.node or type(target.parent) is cst.Attribute
-        if is_container and not _is_own_container(variable):
+        if is_container and not self._is_own_container(variable):
             return False
         if variable in self._verdicts or variable in self._following:
             return self._verdicts.get(variable, True)
@@ -179,6 +188,11 @@ class CheckpointUses:
             return type(variable.scope.node) is not cst.ClassDef
         path = name.source.path
         return path == self._trace.source.path or not self._trace.refers_to(path, dotted_name(name.node))
+
+
+def _assigned_to(value: Site) -> list[scopes.Identifier]:
+    targets = expressions.assignment_targets(value) if isinstance(value.parent, cst.Assign | cst.AnnAssign) else []
+    return [scopes.lookup(target, dotted_name(target.node)) for target in targets if dotted_name(target.node)]
 
 
 def _copies_weights(call: cst.Call) -> bool:

@@ -12,7 +12,7 @@ from devlint.fixes.proposal import Proof
 from devlint.syntax import expressions, functions, scopes
 from devlint.syntax.nodes import children, descendants, dotted_name, last_name, string_value
 from devlint.syntax.sites import Site
-from devlint.tracer.facts import DeviceUse, EnvWrite, Fact, Fork, UncalledTest, UnseenCode
+from devlint.tracer.facts import DeviceUse, EnvWrite, Fact, Fork, Milestone, UncalledTest, UnseenCode
 from devlint.tracer.logic import solver
 from devlint.tracer.trace import Trace, precedes
 
@@ -46,8 +46,13 @@ def calling_test_proof(trace: Trace, test: UncalledTest) -> Proof | None:
     use = next(trace.after(test, DeviceUse, is_certain_use), None)
     if use is None or test.api.returns != "available":
         return None
-    between = (fact for kind in (EnvWrite, Fork, UnseenCode) for fact in trace.after(test, kind))
-    return None if any(fact.when.order < use.when.order for fact in between) else Proof.FOR_ANY_CONTEXT
+    # The tracer carries on as if the test were called, so it cannot tell this one's branches from a real one's.
+    if trace.mentions("device_count") or any(trace.before(use, Milestone, lambda passed: passed.name == "driver")):
+        return None
+    between = (
+        fact for kind in (EnvWrite, Fork) for fact in trace.after(test, kind) if fact.when.order < use.when.order
+    )
+    return None if any(between) or any(trace.before(use, UnseenCode)) else Proof.FOR_ANY_CONTEXT
 
 
 def hoist_proof(trace: Trace, hoist: Hoist, variable: str) -> Proof | None:

@@ -7,6 +7,7 @@ import libcst as cst
 from devlint.fixes.proposal import Proof
 from devlint.syntax import expressions, scopes
 from devlint.syntax.nodes import dotted_name
+from devlint.syntax.sites import Site
 from devlint.tracer.facts import DeviceUse
 from devlint.tracer.logic.values import Const, Form, Symbol
 from devlint.tracer.trace import Trace
@@ -21,9 +22,19 @@ def always_takes_index(trace: Trace, use: DeviceUse) -> bool:
         return True
     if any(other.index is None or other.index.site != index for other in _uses(trace, use) if not _is_sentinel(other)):
         return False
+    if index.is_within(cst.IfExp, cst.BooleanOperation):
+        return False
     name = dotted_name(use.argument.node)
-    is_assigned_once = not name or len(scopes.lookup(use.argument, name).bindings) == 1
-    return is_assigned_once and not index.is_within(cst.IfExp, cst.BooleanOperation)
+    return not name or _is_last_assignment(index.statement, name, use.argument)
+
+
+def _is_last_assignment(statement: Site, name: str, read: Site) -> bool:
+    """It is the variable's only one, or stands above the read in the same block, with no other in between."""
+    if len(scopes.lookup(read, name).bindings) == 1:
+        return True
+    assigns_it = name in (dotted_name(target.node) for target in expressions.assignment_targets(statement))
+    is_above = statement.block == read.block and statement.end < read.start
+    return assigns_it and is_above and not scopes.is_rebound_between(read, name, statement.end, read.start)
 
 
 def form_of_index(trace: Trace, use: DeviceUse) -> Form | None:

@@ -35,11 +35,32 @@ def digits_proof(trace: Trace, use: DeviceUse) -> Proof | None:
     return Proof.FOR_THIS_CONTEXT if all(map(is_number, others)) else None
 
 
-def numpy_proof(trace: Trace, conversion: NumpyConversion) -> Proof | None:
-    """Other frameworks' tensors have `numpy` too, and no `cpu`."""
-    named = scopes.packages_named(conversion.site)
-    frameworks = {api.framework for api in trace.known.apis.values() if api.role}
-    return Proof.FOR_ANY_CONTEXT if named & frameworks == {"torch"} else None
+def numpy_proof(conversion: NumpyConversion) -> Proof | None:
+    """Other objects have `numpy` too, and no `cpu`."""
+    owner = expressions.receiver(conversion.site)
+    return Proof.FOR_ANY_CONTEXT if owner and _is_made_by_torch(owner, set()) else None
+
+
+def _is_made_by_torch(value: Site, seen: set[scopes.Identifier]) -> bool:
+    """Whether it comes from one of torch's functions or a move, whichever way the code around it goes."""
+    node = value.node
+    if type(node) is cst.BinaryOperation:
+        return any(_is_made_by_torch(value.at(side), set(seen)) for side in (node.left, node.right))
+    if type(node) is cst.Name:
+        variable = scopes.lookup(value, node.value)
+        sources = [expressions.assigned_value(each.site) for each in variable.bindings if variable not in seen]
+        is_again = variable in seen
+        seen.add(variable)
+        return is_again or (bool(sources) and all(each and _is_made_by_torch(each, seen) for each in sources))
+    if type(node) is cst.Subscript:
+        return _is_made_by_torch(value.at(node.value), seen)
+    if type(node) is not cst.Call:
+        return False
+    if expressions.called_name(value) in ("detach", "cuda", "to"):
+        return True
+    package, _, name = scopes.qualified_name(value.at(node.func)).partition(".")
+    owner = expressions.receiver(value)
+    return (package == "torch" and name != "load") if package else owner is not None and _is_made_by_torch(owner, seen)
 
 
 def literal_proof(trace: Trace, literal: Site, is_faulty: Callable[[DeviceUse], bool]) -> Proof | None:

@@ -38,7 +38,7 @@ class Module(Scope):
         super().__init__(None, born)
         self.tree = tree
         self.rebound_globals = rebound_globals
-        """The names that its functions declare `global`."""
+        """The globals that are meant to be assigned again once it has been imported."""
         self.star_imports: list[Value] = []
         self.unbound = Symbol()
 
