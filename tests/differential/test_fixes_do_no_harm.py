@@ -8,27 +8,7 @@ from examples import EXAMPLES
 
 SEEDS = range(4)
 # Fixes still harm these.
-STILL_HARMED = {
-    "GPU106-0",
-    "GPU106-1",
-    "GPU106-3",
-    "GPU502-1",
-    "GPU502-2",
-    "gpu101_default_without_mask",
-    "gpu101_list_changed_in_place",
-    "gpu101_negative_position",
-    "gpu104_default_shared_with_other_framework",
-    "gpu201_helper_needs_later_names",
-    "gpu201_passes_other_env_write",
-    "gpu302_device_overridden",
-    "gpu302_rank_or_string",
-    "gpu401_own_load_state_dict",
-    "gpu503_lengths_on_cpu",
-    "unsafe_gpu102_shared_helper",
-    "unsafe_gpu108_default_is_a_string",
-    "unsafe_gpu401_device_in_scope",
-    "unsafe_gpu303_spawned",
-}
+STILL_HARMED = {"GPU106-0", "GPU106-3", "GPU502-1", "GPU502-2"}
 
 
 def cases(names):
