@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
 
 import libcst as cst
 
 from devlint.sources.source import Source
+from devlint.syntax import functions
 from devlint.syntax.memo import once_per_file
 from devlint.syntax.nodes import descendants
 from devlint.syntax.sites import Place, Site
 
-_COMMENT_OR_STRING = re.compile(r"""#.*|('''|\"\"\")(?s:\\.|.)*?\1|(['"])(?:\\(?s:.)|.)*?\2""")
+_BLOCKS_SAMPLED = 8
 _LINE_BREAKS = re.compile(r"(?<![ \t])(?:[ \t]*(?:#.*|\\)?\n)+[ \t]*")
 
 
@@ -34,8 +37,14 @@ def indentation(place: Place) -> str:
 
 @once_per_file
 def indent_unit(file: Site) -> str:
-    first = re.search(r"^[^\s#].*:\n+([ \t]+)\S", _COMMENT_OR_STRING.sub("", file.source.python), re.MULTILINE)
-    return first[1] if first else "    "
+    blocks = (tree.at(node) for tree, node in _nodes(file) if type(node) is cst.IndentedBlock and node.body)
+    widths = (indentation(block.at(cst.ensure_type(block.node, cst.IndentedBlock).body[0])) for block in blocks)
+    return min(islice(widths, _BLOCKS_SAMPLED), key=len, default="") or "    "
+
+
+def _nodes(file: Site) -> Iterator[tuple[Site, cst.CSTNode]]:
+    trees = (*functions.module_trees(file), *functions.function_trees(file))
+    return ((tree, node) for tree in trees for node in descendants(tree.node))
 
 
 def quoted(text: str, near: Site) -> str:
@@ -48,7 +57,7 @@ def quoted(text: str, near: Site) -> str:
 
 @once_per_file
 def _usual_quote(file: Site) -> str:
-    counts = Counter(match[2] for match in _COMMENT_OR_STRING.finditer(file.source.python))
+    counts = Counter(node.quote for _, node in _nodes(file) if isinstance(node, cst.SimpleString | cst.FormattedString))
     return "'" if counts["'"] > counts['"'] else '"'
 
 

@@ -178,8 +178,10 @@ class Index:
 
     def refers_to(self, user: Path, module: Path, variable: str) -> bool:
         """Whether the code of one file names a global of another."""
-        units = set(self.summary(module).definitions.get(variable, ()))
-        return any(not units.isdisjoint(self._links(unit).units) for unit in self.summary(user).units)
+        units, summary = set(self.summary(module).definitions.get(variable, ())), self.summary(user)
+        return variable in summary.names and any(
+            not units.isdisjoint(self._links(each).units) for each in summary.units
+        )
 
     def _links(self, unit: Unit) -> Links:
         def work_out() -> Links:
