@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from devlint.findings import Finding, Related, Span
 
+MODULE_CODE = -1  # Stands for the offset of a function, so that importing a file counts as calling it.
+
 
 class PlaceKey(NamedTuple):
     """Where a function or an expression starts."""

@@ -6,7 +6,7 @@ import gc
 from collections.abc import Callable
 from pathlib import Path
 
-from devlint.engine.analysis import Analysis
+from devlint.engine.analysis import MODULE_CODE, Analysis
 from devlint.engine.candidates import Candidates, places_reached, synthetic_call_of
 from devlint.findings import Related
 from devlint.index.graph import Index
@@ -57,6 +57,9 @@ class Analyzer:
         for function in trace.completed:
             if function.tree.source.path != source.path:
                 calls.setdefault(str(function.tree.source.path), set()).add(function.start)
+        for module in self._index.run_on_import(source.path):
+            if isinstance(module, Path) and module != source.path and self._index.has_effects(module):
+                calls.setdefault(str(module), set()).add(MODULE_CODE)
         sets_default = any(change.when.context.root is None for change in trace.of(DefaultDevice))
         found = Candidates(trace, self._index)
         return Analysis(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from devlint.engine.analysis import Candidate, PlaceKey
+from devlint.engine.analysis import MODULE_CODE, Candidate, PlaceKey
 from devlint.findings import Finding, Fix, Related
 from devlint.fixes.proposal import Proof, Proposal
 from devlint.fixes.safety.verdict import judge
@@ -60,7 +60,9 @@ class Candidates:
             _finding(rule, report, others, fix),
             rule.opt_in,
             tuple(other.code for other in catalogue().values() if rule.code in other.gives_way_to),
-            synthetic_call_of(report.fact),
+            PlaceKey(str(self._trace.source.path), MODULE_CODE)
+            if report.needs_own_start
+            else synthetic_call_of(report.fact),
             needs_callers=rule.needs_callers,
             needs_cpu_default=rule.needs_cpu_default,
             needs_several_nodes=report.needs_several_nodes,

@@ -64,4 +64,11 @@ def check(trace: Trace) -> Iterator[Report]:
             [(frozen.site, f"{event} here" + (f", through {frozen.through}" if frozen.through else ""))],
             moved and fix("Move it above the import", moved.edits, is_safe=False),
             severity="error" if is_real else "warning",
+            needs_own_start=_is_run_by_import(trace, write),
         )
+
+
+def _is_run_by_import(trace: Trace, write: EnvWrite) -> bool:
+    """Whoever imports the traced file may have imported the writing module first."""
+    when = write.when
+    return when.context.parent is None and when.function is None and write.site.source.path != trace.source.path

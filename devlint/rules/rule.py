@@ -39,6 +39,8 @@ class Report:
     """The other places, for a rule that groups them itself."""
     needs_several_nodes: bool = False
     """The finding is dropped if every process group in the project is on one machine."""
+    needs_own_start: bool = False
+    """It shows only if the program starts at the traced file, so it is dropped if another file imports that one."""
 
     @property
     def place(self) -> Place:

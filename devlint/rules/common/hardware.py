@@ -8,6 +8,7 @@ from devlint.knowledge import guesses
 from devlint.tracer.facts import DeviceUse
 from devlint.tracer.logic import solver
 from devlint.tracer.logic.conditions import Condition, Test
+from devlint.tracer.python.objects import TryOutcome
 from devlint.tracer.trace import Trace
 
 
@@ -17,7 +18,9 @@ def runs_without_gpu(trace: Trace, use: DeviceUse, *, trusts_kind_tests: bool = 
     With `trusts_kind_tests` it is one only if it goes as it would with a GPU.
     """
     conditions, no_gpu = use.when.path.conditions, trace.has_gpu.negation
-    given = [no_gpu, *_kinds_without_gpu(trace, use)]
+    # What makes a handler run is not known, so nothing shows that it runs on such a machine.
+    no_errors = [test.subject.test("equals", 0) for test in _tests(use) if type(test.subject) is TryOutcome]
+    given = [no_gpu, *no_errors, *_kinds_without_gpu(trace, use)]
     return trace.can_run_with(use, gpus=0) and all(
         solver.holds_whatever_switches(each, conditions, guesses.GPU_SWITCH)
         for each in ([given] if trusts_kind_tests else [[no_gpu], given])

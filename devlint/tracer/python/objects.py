@@ -175,6 +175,10 @@ class Namespace(Symbol):
     """Parsed options."""
 
 
+class TryOutcome(Symbol):
+    """How a `try` block ends: with the number of the handler that runs, or 0."""
+
+
 class Absent(Symbol):
     """What a dictionary holds under a key on the paths that did not put it there."""
 

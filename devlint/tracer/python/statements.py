@@ -10,7 +10,7 @@ import libcst as cst
 
 from devlint.syntax.nodes import descendants, dotted_name, last_name, string_value
 from devlint.tracer.logic.items import Items
-from devlint.tracer.logic.values import NONE, Operand, Symbol, alternatives
+from devlint.tracer.logic.values import NONE, Operand, alternatives
 from devlint.tracer.python import (
     calls,
     definitions,
@@ -24,7 +24,7 @@ from devlint.tracer.python import (
 )
 from devlint.tracer.python.arguments import Arguments
 from devlint.tracer.python.moments import Context
-from devlint.tracer.python.objects import Class, External, Mapping, Module, Scope
+from devlint.tracer.python.objects import Class, External, Mapping, Module, Scope, TryOutcome
 from devlint.tracer.python.state import State
 
 _FAULTS = (RuntimeError, TypeError, ValueError, AssertionError, AttributeError)
@@ -159,7 +159,7 @@ def _try(t: State, node: cst.Try | cst.TryStar) -> None:
             t.execute_unreachable(handler.body.body)
         attempt()  # An optional import is taken to succeed.
     else:
-        ending = Symbol()
+        ending = TryOutcome()
         handlers: Sequence[cst.ExceptHandler | cst.ExceptStarHandler] = node.handlers
         failures = [(ending.test("equals", n), recover(handler)) for n, handler in enumerate(handlers, 1)]
         t.branch([(ending.test("equals", 0), attempt), *failures])
