@@ -16,12 +16,12 @@ from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.conditions import ALWAYS, Condition, all_of
 from devlint.tracer.logic.items import Items
 from devlint.tracer.logic.values import (
+    Choice,
     Const,
     Operand,
     Symbol,
     Text,
     Value,
-    alternatives,
     constant,
     integer_of,
     string_of,
@@ -50,17 +50,27 @@ class Interpretation:
 
 
 def read(t: DeviceState, grammar: Grammar, argument: Operand) -> Iterator[Interpretation]:
-    if grammar.rejects_int and any(type(option) is Device for _, option in alternatives(argument.value)):
-        # Code that turns a number into a device on some paths is taken to do so on all that really happen.
+    # Code that puts a device in place of a number or None on some paths is taken to do so on all that really happen.
+    is_filled_in = type(argument.value) is Choice and _holds_device(argument.value)
+    if is_filled_in and grammar.rejects_int:
         grammar = replace(grammar, rejects_int=False)
     for outcome in possibilities(t, argument.value):
         operand = Operand(outcome.value, argument.site)
         is_many = grammar.takes_list or type(outcome.value) is Mapping
         for reading in _read_many(t, grammar, operand) if is_many else _read_one(t, grammar, operand):
             guard, default_of = all_of((outcome.guard, reading.guard)), outcome.default_of or reading.default_of
-            if _names_own_backend(t, grammar, reading.rejected_text):
+            if is_filled_in and reading.rejected_text == "None":
+                reading = replace(reading, rejected_text=None)
+            elif _names_own_backend(t, grammar, reading.rejected_text):
                 reading = replace(reading, kind="other", rejected_text=None)
             yield replace(reading, guard=guard, default_of=default_of)
+
+
+def _holds_device(value: Value) -> bool:
+    """Whether it can be a device object, or the text of one."""
+    if type(value) is Text and len(value.parts) == 1 and isinstance(value.parts[0], Operand):
+        return _holds_device(value.parts[0].value)
+    return type(value) is Device or (type(value) is Choice and any(_holds_device(each) for _, each in value.options))
 
 
 def _names_own_backend(t: DeviceState, grammar: Grammar, text: str | None) -> bool:
