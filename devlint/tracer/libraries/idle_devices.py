@@ -26,17 +26,20 @@ def note(t: DeviceState, values: Iterable[Value], site: Site, *, is_used: bool) 
 
 def note_call(t: DeviceState, callee: Value, arguments: Arguments) -> None:
     """Code that is not followed is taken to use a device, unless that code is Python's own or an assertion."""
-    if not t.has_numbered_device or isinstance(callee, Function | Method | Class):
+    if not t.has_numbered_device:
         return
-    if isinstance(callee, Symbol) and guesses.ASSERTION.starts(callee.name):
+    # A class with a `to` of its own may stand in for a tensor. If it passes the device on, that is seen.
+    is_imitation = type(callee) is Method and callee.function.definition.name in t.known.words["device-methods"]
+    if is_imitation or (isinstance(callee, Symbol) and guesses.ASSERTION.starts(callee.name)):
         note(t, arguments.values, arguments.site, is_used=False)
-    elif not (type(callee) is External and _only_carries(t, callee.qualified)):
+    elif not (isinstance(callee, Function | Method | Class) or _only_carries(t, callee)):
         note(t, arguments.values, arguments.site, is_used=True)
 
 
-def _only_carries(t: DeviceState, function: str) -> bool:
-    api = t.known.apis.get(function)
-    return t.known.is_standard(function.partition(".")[0]) or (api is not None and api.model == "torch-device")
+def _only_carries(t: DeviceState, callee: Value) -> bool:
+    name = callee.qualified if type(callee) is External else ""
+    api = t.known.apis.get(name)
+    return t.known.is_standard(name.partition(".")[0]) or (api is not None and api.model == "torch-device")
 
 
 def _devices_in(value: Value, depth: int) -> Iterator[Device]:
