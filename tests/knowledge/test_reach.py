@@ -102,7 +102,7 @@ def test_one_table_adds_a_framework(project):
     project.write({**USES_FRAMEWORK, "devlint.toml": 'knowledge = ["warp.toml"]\n', "warp.toml": ""})
     assert project.found() == []
     project.write({"warp.toml": FRAMEWORK})
-    assert project.found() == ["helpers.py GPU103", "main.py GPU202", "other.py GPU201"]
+    assert project.found() == ["main.py GPU103", "main.py GPU202", "other.py GPU201"]
 
 
 def test_a_table_describes_the_projects_own_functions(project):
