@@ -7,13 +7,6 @@ from trial import try_fixes
 from examples import EXAMPLES
 
 SEEDS = range(4)
-# Fixes still harm these.
-STILL_HARMED = {"GPU106-0", "GPU106-3", "GPU502-1", "GPU502-2"}
-
-
-def cases(names):
-    skip = pytest.mark.skip(reason="a fix still harms it")
-    return [pytest.param(name, marks=[skip] if name in STILL_HARMED else []) for name in names]
 
 
 def assert_unharmed(runner, program):
@@ -31,12 +24,12 @@ def test_the_plainest_program_gets_a_safe_fix(runner, rule):
     assert rule in outcome.fixed
 
 
-@pytest.mark.parametrize("name", cases(f"{rule}-{seed}" for rule in RECIPES for seed in SEEDS))
+@pytest.mark.parametrize("name", [f"{rule}-{seed}" for rule in RECIPES for seed in SEEDS])
 def test_generated_program(runner, name):
     if not assert_unharmed(runner, generate(name)).works:
         pytest.skip("it works on no machine, so it proves nothing")
 
 
-@pytest.mark.parametrize("name", cases(EXAMPLES))
+@pytest.mark.parametrize("name", EXAMPLES)
 def test_example(runner, name):
     assert assert_unharmed(runner, EXAMPLES[name]).works
