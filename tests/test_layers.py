@@ -104,3 +104,15 @@ def test_no_class_name_has_two_meanings():
         node.name for file in files for node in ast.parse(file.read_bytes()).body if isinstance(node, ast.ClassDef)
     )
     assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_only_the_safety_package_gives_proofs():
+    giving = {
+        file.relative_to(REPOSITORY / "devlint").parent.as_posix()
+        for file in (REPOSITORY / "devlint").rglob("*.py")
+        for node in ast.walk(ast.parse(file.read_bytes()))
+        if not isinstance(node, ast.Compare)
+        for child in ast.iter_child_nodes(node)
+        if isinstance(child, ast.Attribute) and getattr(child.value, "id", "") == "Proof"
+    }
+    assert giving == {"fixes/safety"}

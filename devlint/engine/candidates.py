@@ -48,13 +48,7 @@ class Candidates:
 
     def _candidate(self, rule: Rule, report: Report, others: Sequence[Place]) -> Candidate:
         proposal = self._proposal(rule, report)
-        fix = (
-            report.fix
-            if isinstance(report.fix, Fix)
-            else judge(proposal, report.fact, self._trace)
-            if proposal
-            else None
-        )
+        fix = judge(proposal, report.fact, self._trace) if proposal else None
         is_contextual = proposal is not None and (proposal.replaces_value or proposal.proof is Proof.FOR_THIS_CONTEXT)
         return Candidate(
             _finding(rule, report, others, fix),
@@ -73,7 +67,7 @@ class Candidates:
 
     def _proposal(self, rule: Rule, report: Report) -> Proposal | None:
         # A fix is written for the call of the API, which is not what stands in the code if a library makes that call.
-        if not callable(report.fix) or report.fact.when.is_indirect:
+        if report.fix is None or report.fact.when.is_indirect:
             return None
         try:
             proposal = report.fix()
@@ -98,8 +92,6 @@ def _finding(rule: Rule, report: Report, others: Sequence[Place], fix: Fix | Non
         )
         if other is not None and not is_inside:
             related.setdefault(other, Related(message, other))
-    if fix is not None and (report.fact.when.is_indirect or any(edit.span.path != span.path for edit in fix.edits)):
-        fix = None
     severity = report.severity or rule.severity
     return Finding(
         rule.code, rule.name, severity, report.message, report.help, span, report.label, tuple(related.values()), fix

@@ -57,7 +57,8 @@ def add_argument(site: Site, text: str, *, after: int = -1) -> Edits:
 
 
 def rename(site: Site, name: str) -> Edits:
-    function = _call(site).func
+    """The method of a call, or an attribute."""
+    function = site.node.func if type(site.node) is cst.Call else site.node
     return edits.replace(site.at(function.attr), name) if type(function) is cst.Attribute else None
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import libcst as cst
 
-from devlint.findings import Edit, Fix
+from devlint.findings import Edit
 from devlint.fixes import layout
 from devlint.sources.source import Source
 from devlint.syntax import scopes
@@ -16,10 +16,6 @@ from devlint.syntax.sites import Place, Site
 Edits = Sequence[Edit] | None
 """None where no fix can be offered."""
 _PRIMARIES = (cst.Name, cst.Attribute, cst.Subscript, cst.Call, cst.List, cst.ListComp)
-
-
-def fix(message: str, edits: Edits, *, is_safe: bool) -> Fix | None:
-    return Fix("safe" if is_safe else "unsafe", message, tuple(edits)) if edits else None
 
 
 def splice(source: Source, start: int, end: int, content: str) -> Edit:

@@ -38,11 +38,11 @@ def propose_guard(
     if not selections.always_takes_index(trace, use):
         return None
     form = selections.form_of_index(trace, use)
-    changes = guard_selection(use, trace.known, form, skip_if=skip_if, check_count=check_count)
+    changes = _guard_selection(use, trace.known, form, skip_if=skip_if, check_count=check_count)
     return propose(message, changes, selections.guard_proof(use, form), concerns=[use.site])
 
 
-def guard_selection(
+def _guard_selection(
     use: DeviceUse, known: Knowledge, form: Form | None, *, skip_if: str = "", check_count: bool = True
 ) -> Edits:
     statement, named = use.site.statement, _name_rank(use)

@@ -151,8 +151,8 @@ class Index:
                 return False
         return True
 
-    def runs_unknown_code(self, statement: Import, importer: Path) -> bool:
-        """Whether an import leads to a library that may use the GPU, or to modules that cannot be told."""
+    def unknown_imports(self, statement: Import, importer: Path) -> list[Imported]:
+        """The libraries that an import leads to which may use the GPU, and the modules whose imports cannot be told."""
 
         def is_unknown(module: Imported) -> bool:
             if isinstance(module, str):
@@ -162,7 +162,7 @@ class Index:
 
         return self.files.remembered(
             ("unknown code", statement, importer),
-            lambda: any(map(is_unknown, self._with_imports(self.imported(statement, importer)))),
+            lambda: list(filter(is_unknown, self._with_imports(self.imported(statement, importer)))),
         )
 
     # References

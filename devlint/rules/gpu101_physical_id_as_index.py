@@ -33,7 +33,7 @@ device = torch.device("cuda:0")
 ```
 
 The fix uses the ID's position in the mask and keeps its other uses. It is safe where that mask is certainly in force,
-with no unknown code before the write, and the index is its only entry or goes through all of them. There is none if the
+with no unknown code before the use, and the index is its only entry or goes through all of them. There is none if the
 write is late, for then the index is what really picks the card.
 """
 
@@ -149,20 +149,16 @@ def _position(use: DeviceUse, site: Site, index: Const | Symbol, write: EnvWrite
         return (
             indices.set_positions(site) if use.is_whole_list else indices.set_number(site, ids.index(str(index.value)))
         )
-    parts = list(writes.ingredients(write.value)) if write else []
-    written = parts[0] if parts and isinstance(parts[0], Symbol) else None
-    if index.is_reordered or len(parts) > 1 or (written is not None and written.is_reordered):
+    written = write.sole_unknown if write else None
+    if index.is_reordered or (write is not None and (written is None or written.is_reordered)):
         return None
+    if written is not None and written.is_entry and written.splits == index.splits:
+        is_same = not use.is_whole_list and (written.subject is index.subject or written.picks == index.picks)
+        return indices.set_number(site, 0) if is_same else None
     if use.is_whole_list:
-        return indices.set_positions(site) if written is None or not written.is_entry else None
-    if written is not None and (
-        written.subject is index.subject or (written.is_entry and written.picks == index.picks)
-    ):
-        return indices.set_number(site, 0)
-    if written is not None and written.is_entry:
-        return None
+        return indices.set_positions(site)
     if not index.is_entry:
         return indices.set_number(site, 0)  # A mask that serves as one index has one entry.
-    if index.picks:
-        return indices.set_number(site, index.picks[0]) if index.picks[0] >= 0 else None
+    if picks := index.picks[len(written.picks) if written else 0 :]:
+        return indices.set_number(site, picks[0]) if picks[0] >= 0 else None
     return indices.use_subscript(site) or indices.use_loop_position(site)

@@ -27,7 +27,7 @@ import torch
 batch = torch.zeros(8, device="cuda:0")
 ```
 
-The fix uses the ID's position in the mask, if it is there. It is safe if no unknown code runs before the write, and
+The fix uses the ID's position in the mask, if it is there. It is safe if no unknown code runs before the use, and
 the constant serves nothing else. There is none if the write is late or is a `setdefault`.
 """
 

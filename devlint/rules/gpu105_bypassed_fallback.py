@@ -30,9 +30,10 @@ The unsafe fix uses the fallback's device, where that is in scope.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from devlint.fixes import placement
-from devlint.fixes.edits import fix
+from devlint.fixes.proposal import Proposal, propose
 from devlint.rules.common import hardware, uses
 from devlint.rules.rule import Report, rule
 from devlint.tracer.facts import DeviceUse, Fallback
@@ -47,16 +48,20 @@ def check(trace: Trace) -> Iterator[Report]:
             continue
         own = [fallback for fallback in fallbacks if _covers(fallback, use)]
         if own and once(uses.occasion(use)):
-            variables = {placement.fallback_variable(fallback.site, use.site) for fallback in own} - {None}
-            variable = variables.pop() if len(variables) == 1 else None
             yield Report(
                 use,
                 "This needs a GPU although the module falls back to the CPU, so it fails on a machine without one",
                 "Use the device that the fallback chose, or put this under the same test.",
                 "CUDA is forced here",
                 [(own[0].site, "the module falls back to the CPU here")],
-                fix(f"Use `{variable}`", placement.redirect(use, variable) if variable else None, is_safe=False),
+                partial(_redirecting, use, own),
             )
+
+
+def _redirecting(use: DeviceUse, fallbacks: list[Fallback]) -> Proposal | None:
+    variables = {placement.fallback_variable(fallback.site, use.site) for fallback in fallbacks} - {None}
+    variable = variables.pop() if len(variables) == 1 else None
+    return propose(f"Use `{variable}`", placement.redirect(use, variable) if variable else None)
 
 
 def _covers(fallback: Fallback, use: DeviceUse) -> bool:

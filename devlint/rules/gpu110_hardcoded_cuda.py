@@ -32,9 +32,10 @@ The unsafe fix follows the input's device, or falls back to the CPU.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from devlint.fixes import placement
-from devlint.fixes.edits import fix
+from devlint.fixes.proposal import Proposal, propose
 from devlint.rules.common import hardware, uses
 from devlint.rules.rule import Report, rule
 from devlint.syntax import literals
@@ -71,7 +72,7 @@ def check(trace: Trace) -> Iterator[Report]:
                 f"This goes to the current GPU, which need not be the one that `{leader}` is on",
                 f"Use `{leader}.device`.",
                 "the index is lost here",
-                fix=fix("Follow its device", placement.redirect(use, f"{leader}.device"), is_safe=False),
+                fix=partial(_following, use, leader),
             )
         elif _fails_without_gpu(trace, use) and once(uses.occasion(use)):
             yield Report(
@@ -79,8 +80,16 @@ def check(trace: Trace) -> Iterator[Report]:
                 "CUDA is forced with no test, so this fails on a machine without a GPU",
                 "Follow an input's device, or choose one device with a fallback and use it throughout.",
                 "needs a GPU",
-                fix=fix("Stop forcing CUDA", placement.fall_back(use), is_safe=False),
+                fix=partial(_falling_back, use),
             )
+
+
+def _following(use: DeviceUse, leader: str) -> Proposal | None:
+    return propose("Follow its device", placement.redirect(use, f"{leader}.device"))
+
+
+def _falling_back(use: DeviceUse) -> Proposal | None:
+    return propose("Stop forcing CUDA", placement.fall_back(use))
 
 
 def _fails_without_gpu(trace: Trace, use: DeviceUse) -> bool:

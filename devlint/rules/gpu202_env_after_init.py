@@ -35,11 +35,13 @@ The fix hoists the write. It is unsafe, since the variable then takes effect.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
-from devlint.fixes.edits import fix
 from devlint.fixes.hoist import hoist
+from devlint.fixes.proposal import Proposal, propose
 from devlint.rules.common import writes
 from devlint.rules.rule import Report, rule
+from devlint.syntax.sites import Site
 from devlint.tracer.facts import EnvWrite
 from devlint.tracer.trace import Trace
 
@@ -54,7 +56,6 @@ def check(trace: Trace) -> Iterator[Report]:
         if not is_real and write.when.function is None:
             continue  # A module that a function imports has most likely been imported before, and does not run again.
         above = writes.first_import(trace, write) or frozen
-        moved = hoist(trace, write.site, write.name, above.site)
         event = trace.known.milestones[frozen.name]
         yield Report(
             write,
@@ -62,10 +63,15 @@ def check(trace: Trace) -> Iterator[Report]:
             "Set it before the framework is imported, or in the command that starts the program.",
             "has no effect",
             [(frozen.site, f"{event} here" + (f", through {frozen.through}" if frozen.through else ""))],
-            moved and fix("Move it above the import", moved.edits, is_safe=False),
+            partial(_hoisting, trace, write, above.site),
             severity="error" if is_real else "warning",
             needs_own_start=_is_run_by_import(trace, write),
         )
+
+
+def _hoisting(trace: Trace, write: EnvWrite, above: Site) -> Proposal | None:
+    moved = hoist(trace, write.site, write.name, above)
+    return propose("Move it above the import", moved.edits if moved else None)
 
 
 def _is_run_by_import(trace: Trace, write: EnvWrite) -> bool:

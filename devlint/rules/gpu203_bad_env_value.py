@@ -30,9 +30,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from difflib import get_close_matches
+from functools import partial
 
 from devlint.fixes import edits, spelling
-from devlint.fixes.edits import fix
+from devlint.fixes.proposal import Proposal, propose
+from devlint.fixes.safety import values
 from devlint.knowledge import UNKNOWN_PART, Knowledge, Variable
 from devlint.rules.common import uses, writes
 from devlint.rules.rule import Report, rule
@@ -64,7 +66,7 @@ def _check_write(known: Knowledge, write: EnvWrite, variable: Variable) -> Itera
     evidence = [uses.origin_of(part) for part in writes.ingredients(value)][:1]
     when = " when the default is used" if write.default_of else ""
     inner = value.parts[0] if type(value) is Text and len(value.parts) == 1 else ""
-    joined = fix("Join the IDs", spelling.join_ids(at) if at and variable.is_mask else None, is_safe=False)
+    joined = partial(_joining, at) if at and variable.is_mask else None
     if (
         _is_list(value)
         or type(value) is Flag
@@ -72,9 +74,7 @@ def _check_write(known: Knowledge, write: EnvWrite, variable: Variable) -> Itera
         or (type(value) is Const and not isinstance(value.value, str))
     ):
         is_none = type(value) is Const and value.value is None
-        converted = fix(
-            "Convert it with str()", edits.surround(at, "str(", ")") if at and not is_none else None, is_safe=True
-        )
+        converted = partial(_converting, at) if at and not is_none else None
         message = f"{write.name} is given a value that is not a string, which raises a TypeError{when}"
         advice = (
             _LIST_HELP
@@ -92,6 +92,14 @@ def _check_write(known: Knowledge, write: EnvWrite, variable: Variable) -> Itera
         yield Report(write, message, "Set it only when there is a value.", "set here", evidence)
     elif isinstance(value, Const | Text) and (fault := _fault(known, variable, outline(value))):
         yield Report(write, f"{write.name} {fault[0]}{when}", fault[1], "set here", evidence)
+
+
+def _joining(value: Site) -> Proposal | None:
+    return propose("Join the IDs", spelling.join_ids(value))
+
+
+def _converting(value: Site) -> Proposal | None:
+    return propose("Convert it with str()", edits.surround(value, "str(", ")"), values.conversion_proof())
 
 
 def _is_list(value: Value) -> bool:

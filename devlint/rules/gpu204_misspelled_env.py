@@ -26,10 +26,10 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from devlint.fixes import spelling
-from devlint.fixes.edits import fix
+from devlint.fixes.proposal import Proposal, propose
 from devlint.knowledge import Knowledge
 from devlint.rules.common import commands
 from devlint.rules.rule import Report, rule
@@ -55,8 +55,12 @@ def check(trace: Trace) -> Iterator[Report]:
                 f"Nothing reads {write.name}, so this is silently ignored",
                 f"The variable is {meant}.",
                 "misspelled",
-                fix=fix("Correct the name", spelling.rename_variable(write.name_at, write.name, meant), is_safe=False),
+                fix=partial(_renaming, write, meant),
             )
+
+
+def _renaming(write: EnvWrite | ShellAssignment, meant: str) -> Proposal | None:
+    return propose("Correct the name", spelling.rename_variable(write.name_at, write.name, meant))
 
 
 def _meant(name: str, known: Knowledge) -> str | None:

@@ -25,9 +25,10 @@ The fix writes `%env` or `os.environ`. It is unsafe, since the variable then tak
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from devlint.fixes import spelling
-from devlint.fixes.edits import fix
+from devlint.fixes.proposal import Proposal, propose
 from devlint.rules.rule import Report, rule
 from devlint.tracer.facts import ShellAssignment
 from devlint.tracer.trace import Trace
@@ -42,5 +43,9 @@ def check(trace: Trace) -> Iterator[Report]:
                 f"{assignment.name} is set in a shell that ends at once, so this process never sees it",
                 "Set it with os.environ, or with %env in a notebook, before the framework is imported.",
                 "has no effect",
-                fix=fix("Set it in this process", spelling.set_in_process(assignment), is_safe=False),
+                fix=partial(_setting, assignment),
             )
+
+
+def _setting(assignment: ShellAssignment) -> Proposal | None:
+    return propose("Set it in this process", spelling.set_in_process(assignment))

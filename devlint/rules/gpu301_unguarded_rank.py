@@ -26,17 +26,17 @@ local_rank = int(os.environ.get("LOCAL_RANK", -1))
 device = torch.device("cuda", local_rank) if local_rank != -1 else torch.device("cuda")
 ```
 
-Guarding `set_device` is safe, and adds GPU302's check. Elsewhere the fix falls back to GPU 0, and is unsafe.
+Guarding `set_device` adds GPU302's check, and is as safe as that. Elsewhere the fix falls back to GPU 0, and is unsafe.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 
-from devlint.findings import Fix
 from devlint.fixes import edits, guards, indices
-from devlint.fixes.edits import fix
+from devlint.fixes.proposal import Proposal, propose
 from devlint.knowledge import guesses
 from devlint.rules.common import uses, writes
 from devlint.rules.rule import Report, rule
@@ -55,15 +55,13 @@ def check(trace: Trace) -> Iterator[Report]:
         by_constant[index.site, is_ignored].append((use, index))
     for (_, is_ignored), ((use, index), *later) in by_constant.items():
         effect = "selects nothing, silently, and later work lands on GPU 0" if is_ignored else "raises an error"
-        once = uses.Once()
-        other_apis = [other.site for other, _ in later if other.api is not use.api and once(other.api)]
         yield Report(
             use,
             f"This index is {index.value} {_occasion(use, index)}. It then {effect}",
             f"Test this very value against {index.value} first.",
             f"can be {index.value} here",
-            [*uses.index_evidence(use), *((site, "it is also used here") for site in other_apis)],
-            _guard(trace, use, str(index.value)),
+            uses.index_evidence(use),
+            partial(_guard, trace, use, str(index.value)),
             severity="warning" if is_ignored else "error",
             same_cause=[other.site for other, _ in later],
         )
@@ -122,20 +120,15 @@ def _variable_behind(option: Symbol) -> str | None:
     return next((value.origin.name for value in defaults if value.origin is not None), None)
 
 
-def _guard(trace: Trace, use: DeviceUse, sentinel: str) -> Fix | None:
+def _guard(trace: Trace, use: DeviceUse, sentinel: str) -> Proposal | None:
     assert use.index is not None
     if use.api.role == "selects":
         is_counted = uses.tests_hardware(trace, use)
-        changes = guards.guard_selection(
-            use, trace.known, uses.form_of_index(trace, use), skip_if=sentinel, check_count=not is_counted
-        )
-        return fix("Guard the call", changes, is_safe=True)
+        return guards.propose_guard(trace, use, "Guard the call", skip_if=sentinel, check_count=not is_counted)
     opening, closing = ("(", " or 0)") if sentinel == "None" else ("max(", ", 0)")
     is_number = (
         not use.is_whole_list
         and not expressions.is_string(use.index.site)
         and not indices.is_concatenated(use.index.site)
     )
-    return fix(
-        "Fall back to GPU 0", edits.surround(use.index.site, opening, closing) if is_number else None, is_safe=False
-    )
+    return propose("Fall back to GPU 0", edits.surround(use.index.site, opening, closing) if is_number else None)

@@ -42,7 +42,7 @@ from devlint.knowledge import Knowledge, guesses
 from devlint.rules.common import callers, uses
 from devlint.rules.rule import Report, rule
 from devlint.syntax import expressions, scopes
-from devlint.syntax.nodes import dotted_name
+from devlint.syntax.nodes import dotted_name, last_name
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import DeviceUse, EnvWrite, ProcessGroup
 from devlint.tracer.logic import solver
@@ -148,7 +148,8 @@ def _assigned_at(trace: Trace, index: Site) -> Site:
 
 def _local_rank(trace: Trace, use: DeviceUse, site: Site) -> Edits:
     origin, known = _origin(use), trace.known
-    if (twin := _local_twin(origin, known)) and expressions.called_name(site) == origin.name.rpartition(".")[2]:
+    twin, member = _local_twin(origin, known), origin.name.rpartition(".")[2]
+    if twin and member in (expressions.called_name(site), last_name(site.node)):
         return calls.rename(site, twin)
     rank = ranks.in_scope(trace, site)
     if rank is not None and any(rank.text == dotted_name(part.node) for part in expressions.parts(site)):
@@ -160,7 +161,7 @@ def _local_rank(trace: Trace, use: DeviceUse, site: Site) -> Edits:
 
 
 def _local_twin(origin: Origin, known: Knowledge) -> str | None:
-    """The name of the function that a library with its own launcher has for the local rank."""
+    """The name of the function or attribute that a library with its own launcher has for the local rank."""
     if origin.name not in known.apis or _is_of_process_group(origin, known):
         return None
     local = (api.name.rpartition(".") for api in known.apis.values() if api.returns == "local-rank")

@@ -1,8 +1,9 @@
 """Every rank of a process group lands on the same GPU.
 
-Each process starts on GPU 0. Unless it selects its own, NCCL refuses with "Duplicate GPU detected", or the first card
-runs out of memory while the others idle. The same code is right where a launcher shows each process one GPU, which
-the script does not reveal, so the rule is opt-in. Select it if you launch with torchrun or `mp.spawn`.
+Each process starts on GPU 0. Unless it selects its own, NCCL refuses with "Duplicate GPU detected" (from 2.30.3 on,
+"Multiple Ranks are using the same GPU"), or the first card runs out of memory while the others idle. The same code is
+right where a launcher shows each process one GPU, which the script does not reveal, so the rule is opt-in. Select it if
+you launch with torchrun or `mp.spawn`.
 
 Bad:
 
@@ -38,7 +39,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from devlint.fixes import guards, indices, ranks
-from devlint.fixes.edits import Edits, fix
+from devlint.fixes.proposal import Proposal, propose
 from devlint.knowledge import guesses
 from devlint.rules.common import uses, writes
 from devlint.rules.rule import Report, rule
@@ -75,22 +76,19 @@ def check(trace: Trace) -> Iterator[Report]:
                     if fixed
                     else "No rank has selected its GPU, so all of them use GPU 0"
                 )
-                + '. NCCL then fails with "Duplicate GPU detected", or the card runs out of memory',
+                + ". NCCL then refuses to start, or the card runs out of memory",
                 "Select the local rank's GPU in each process, and use that device.",
                 "the same GPU on every rank",
                 [(group.site, "the process group starts here"), *uses.index_evidence(use)],
-                fix(
-                    "Use the local rank",
-                    _own_gpu(group, use),
-                    is_safe=False,
-                ),
+                partial(_own_gpu, group, use),
             )
 
 
-def _own_gpu(group: ProcessGroup, use: DeviceUse) -> Edits:
+def _own_gpu(group: ProcessGroup, use: DeviceUse) -> Proposal | None:
     if use.index is None:
-        return guards.select_after(group)
-    return indices.set_rank(use, ranks.group_rank(group, use.index.site))
+        return propose("Use the local rank", guards.select_after(group))
+    changes = indices.set_rank(use, ranks.group_rank(group, use.index.site))
+    return propose("Use the local rank", changes, replaces_value=True, concerns=[use.site])
 
 
 def _is_overridden(trace: Trace, selection: DeviceUse) -> bool:

@@ -27,6 +27,7 @@ The fix saves `.module`. It is unsafe, since code that loads the file may expect
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from devlint.rules.common import saves
 from devlint.rules.rule import Report, rule
@@ -44,5 +45,5 @@ def check(trace: Trace) -> Iterator[Report]:
             "Save `.module`, or better its state dict.",
             "saved here",
             [(save.wrapper.made.site, "it is wrapped here"), (save.wrapper_at, "this is the wrapper")],
-            saves.unwrapping(save),
+            partial(saves.unwrapping, save),
         )

@@ -27,6 +27,7 @@ The fix saves the state of `.module`. It is unsafe, since code that loads the fi
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from devlint.rules.common import saves
 from devlint.rules.rule import Report, rule
@@ -43,5 +44,5 @@ def check(trace: Trace) -> Iterator[Report]:
             "Save the state dict of `.module`.",
             "saved here",
             [(save.wrapper.made.site, "it is wrapped here"), (save.wrapper_at, "its state is taken here")],
-            saves.unwrapping(save),
+            partial(saves.unwrapping, save),
         )

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from devlint.findings import Fix, Severity
+from devlint.findings import Severity
 
 if TYPE_CHECKING:
     from devlint.fixes.proposal import Proposal
@@ -29,7 +29,7 @@ class Report:
     help: str
     label: str = ""
     evidence: Sequence[Evidence] = ()
-    fix: Callable[[], Proposal | None] | Fix | None = None
+    fix: Callable[[], Proposal | None] | None = None
     """It is called apart from the rule, so that a fix which cannot be built does not cost the finding."""
     at: Place | None = None
     severity: Severity | None = None

@@ -12,7 +12,7 @@ from devlint.sources.source import Source
 from devlint.syntax.sites import Place, Site
 from devlint.tracer.libraries.objects import DeviceKind, Tensor, Wrapper
 from devlint.tracer.logic.conditions import Condition
-from devlint.tracer.logic.values import Operand, Symbol, Value
+from devlint.tracer.logic.values import Operand, Symbol, Text, Value
 from devlint.tracer.python.arguments import Arguments
 from devlint.tracer.python.hooks import ImportInProgress
 from devlint.tracer.python.moments import Context, Moment
@@ -99,6 +99,14 @@ class EnvWrite(Fact):
     default_of: Symbol | None = None
     step: object = None
     """Shared by the facts that one execution of the write gives."""
+
+    @property
+    def sole_unknown(self) -> Symbol | None:
+        """The unknown that is written, if the value is that and nothing else."""
+        value = self.value
+        if type(value) is Text and len(value.parts) == 1 and not isinstance(value.parts[0], str):
+            value = value.parts[0].value
+        return value if isinstance(value, Symbol) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,7 +199,10 @@ class UnseenSetup(CodeFact):
 
 @dataclass(frozen=True, eq=False)
 class UnseenCode(CodeFact):
-    """An import or a call that runs code of which nothing is known. It may start the driver, or write a variable."""
+    """An import, a call or a write to the environment that is unknown. It may start the driver, or set the mask."""
+
+    is_library: bool
+    """It is the import of a library in the tables, which may do the first but not the second."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -163,7 +163,9 @@ def test_no_shortcut_and_no_choice_of_files_changes_the_findings(project, sectio
     resolver = Resolver([Layer(project.root, Selection(select=("",)))])
 
     def lint(path, **options):
-        return linter_for([path], resolver, **options).lint().findings
+        result = linter_for([path], resolver, **options).lint()
+        assert result.cuts == []  # A fix that cannot be built would be told here.
+        return result.findings
 
     whole = lint(project.root)
     assert lint(project.root, use_shortcuts=False) == whole

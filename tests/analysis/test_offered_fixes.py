@@ -53,3 +53,13 @@ main()
 def test_respelling_a_device_is_unsafe_where_it_goes_into_other_text(project, folder, applicability):
     (found,) = devlint.lint_source(RESPELLED.format(folder=folder), isolated=True)
     assert (found.code, found.fix.applicability) == ("GPU104", applicability)
+
+
+def test_a_fix_that_cannot_be_built_costs_that_fix_alone(project, monkeypatch):
+    monkeypatch.setattr("devlint.fixes.spelling.respell_device", lambda *arguments: 1 / 0)
+    project.write({"a.py": 'import torch\n\ntorch.device("gpu")\nnet.load_state_dict(torch.load(path))\n'})
+    run = project.run("--fix", "--no-cache", "--jobs=1", "--output-format=concise")
+    assert run.status == 1
+    assert "a.py:3:1: GPU104" in run.out
+    assert "kept it from building a fix of GPU104 (ZeroDivisionError" in " ".join(run.err.split())
+    assert 'map_location="cpu"' in project.read("a.py")

@@ -12,14 +12,16 @@ from devlint.fixes.proposal import Proof
 from devlint.syntax import expressions, functions, scopes
 from devlint.syntax.nodes import children, descendants, dotted_name, last_name, string_value
 from devlint.syntax.sites import Site
-from devlint.tracer.facts import DeviceUse, EnvWrite, Fact, Fork, Milestone, UncalledTest, UnseenCode
+from devlint.tracer.facts import DeviceUse, EnvRead, EnvWrite, Fact, Fork, Milestone, UncalledTest, UnseenCode
 from devlint.tracer.logic import solver
 from devlint.tracer.trace import Trace, precedes
 
 
-def is_in_time(trace: Trace, write: EnvWrite) -> bool:
-    """Whether all that runs before a write is known, so that it takes effect if it was not seen to be late."""
-    return write.when.context.root is None and not any(trace.before(write, UnseenCode))
+def is_mask_untouched(trace: Trace, since: EnvWrite | EnvRead, use: DeviceUse) -> bool:
+    """Unknown code may start the driver before a write, or write another mask before the use."""
+    if any(trace.after(since, UnseenCode, lambda code: code.when.order < use.when.order and not code.is_library)):
+        return False
+    return isinstance(since, EnvRead) or (since.when.context.root is None and not any(trace.before(since, UnseenCode)))
 
 
 def is_mask_written_after(trace: Trace, fact: Fact) -> bool:

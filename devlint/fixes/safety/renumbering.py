@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from devlint.fixes.proposal import Proof
 from devlint.fixes.safety import order, values
 from devlint.syntax import expressions
-from devlint.tracer.facts import DeviceUse, EnvWrite
+from devlint.tracer.facts import DeviceUse, EnvRead, EnvWrite
 from devlint.tracer.logic import solver
-from devlint.tracer.logic.values import Const, Symbol, Text, Value, string_of
+from devlint.tracer.logic.values import Const, Symbol, Value, string_of
 from devlint.tracer.trace import Trace, precedes
 
 
@@ -33,8 +33,10 @@ def position_proof(trace: Trace, use: DeviceUse, write: EnvWrite | None, rivals:
         return None
     if write is not None:
         return Proof.FOR_THIS_CONTEXT if _is_in_force(trace, write, use) else None
-    is_read_from_mask = index.origin is not None and index.origin.kind == "mask"
-    return Proof.FOR_THIS_CONTEXT if is_read_from_mask and not _mask_writes(trace) else None
+    origin = index.origin if index.origin is not None and index.origin.kind == "mask" else None
+    read = next(trace.before(use, EnvRead, lambda read: origin and read.site == origin.site), None)
+    is_as_given = read is not None and not _mask_writes(trace) and order.is_mask_untouched(trace, read, use)
+    return Proof.FOR_THIS_CONTEXT if is_as_given else None
 
 
 def constant_proof(trace: Trace, use: DeviceUse, write: EnvWrite) -> Proof | None:
@@ -61,16 +63,15 @@ def _is_in_force(trace: Trace, write: EnvWrite, use: DeviceUse) -> bool:
         for other in _mask_writes(trace)
     )
     is_once = write.when.loop is None and not write.only_if_unset
-    return is_always_written and is_only_one and is_once and order.is_in_time(trace, write)
+    return is_always_written and is_only_one and is_once and order.is_mask_untouched(trace, write, use)
 
 
 def _is_whole_mask(write: EnvWrite, index: Symbol) -> bool:
-    written = write.value
-    if type(written) is Text and len(written.parts) == 1 and not isinstance(written.parts[0], str):
-        written = written.parts[0].value
-    if not isinstance(written, Symbol):
+    written = write.sole_unknown
+    if written is None:
         return False
-    return written.subject is index.subject or (bool(written.picks) and written.picks == index.picks)
+    is_same_entry = bool(written.picks) and (written.picks, written.splits) == (index.picks, index.splits)
+    return written.subject is index.subject or is_same_entry
 
 
 def _may_mean_no_gpu(trace: Trace, use: DeviceUse, index: Symbol) -> bool:

@@ -52,7 +52,7 @@ def _is_made_by_torch(value: Site, seen: set[scopes.Identifier]) -> bool:
         is_again = variable in seen
         seen.add(variable)
         return is_again or (bool(sources) and all(each and _is_made_by_torch(each, seen) for each in sources))
-    if type(node) is cst.Subscript:
+    if type(node) is cst.Subscript or (type(node) is cst.Attribute and node.attr.value in ("data", "T")):
         return _is_made_by_torch(value.at(node.value), seen)
     if type(node) is not cst.Call:
         return False

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from devlint.findings import Fix
 from devlint.fixes import calls
-from devlint.fixes.edits import fix
+from devlint.fixes.proposal import Proposal, propose
 from devlint.knowledge import guesses
 from devlint.tracer.facts import WrapperSave
 from devlint.tracer.logic import solver
@@ -23,9 +22,7 @@ def wrapper_saves(trace: Trace, *, only_state: bool) -> Iterator[WrapperSave]:
             yield save
 
 
-def unwrapping(save: WrapperSave) -> Fix | None:
+def unwrapping(save: WrapperSave) -> Proposal | None:
     is_local = save.wrapper.made.site.scope == save.wrapper_at.scope
     is_certain = is_local and solver.implies(save.when.path.conditions, save.conditions)
-    return fix(
-        "Save the network inside the wrapper", calls.unwrap(save.wrapper_at, is_certain=is_certain), is_safe=False
-    )
+    return propose("Save the network inside the wrapper", calls.unwrap(save.wrapper_at, is_certain=is_certain))

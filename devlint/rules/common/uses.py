@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from devlint.knowledge import guesses
 from devlint.tracer.facts import DeviceUse, Fact
-from devlint.tracer.logic.values import Const, Form, Space, Symbol, Value
+from devlint.tracer.logic.values import Const, Space, Symbol, Value
 from devlint.tracer.trace import Trace
 
 if TYPE_CHECKING:
@@ -66,15 +66,6 @@ def other_indices(trace: Trace, use: DeviceUse) -> list[Value]:
         for other in trace.at(use.site)
         if type(other) is DeviceUse and other.index and other is not use
     ]
-
-
-def form_of_index(trace: Trace, use: DeviceUse) -> Form | None:
-    """Whether a call's unknown indices are all integers, or all strings of digits such as LOCAL_RANK. Else None."""
-    values = [*other_indices(trace, use), *([use.index.value] if use.index else [])]
-    forms = {
-        value.form if value.form == "int" or value.space else None for value in values if isinstance(value, Symbol)
-    }
-    return forms.pop() if len(forms) == 1 else None
 
 
 def tests_hardware(trace: Trace, fact: Fact) -> bool:

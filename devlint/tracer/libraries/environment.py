@@ -27,7 +27,7 @@ from devlint.tracer.logic.values import (
 )
 from devlint.tracer.python import mappings
 from devlint.tracer.python.arguments import Arguments
-from devlint.tracer.python.objects import External, Mapping, presence
+from devlint.tracer.python.objects import ANY_KEY, External, Mapping, presence
 
 _INHERITED = Const("inherited")  # What the store holds for a variable on the paths that did not write it.
 
@@ -144,6 +144,7 @@ def write(t: DeviceState, key: Operand, value: Operand, site: Site, *, only_if_u
     for key_guard, option in alternatives(key.value):
         name = string_of(option)
         if name is None:
+            t.note_unseen_code(site)
             continue
         for outcome in possibilities(t, value.value):
             when = t.now(all_of((key_guard, outcome.guard)))
@@ -168,6 +169,8 @@ def put(t: DeviceState, api: Api, arguments: Arguments) -> Value:
 def update(t: DeviceState, api: Api, arguments: Arguments) -> Value:
     site, given = arguments.site, Mapping(t.store.birth())
     mappings.update_from(t, given, arguments)
+    if given.is_open or ANY_KEY in given.fields:
+        t.note_unseen_code(site)
     for name, held in given.fields.items():
         is_there, value = presence(held)
         operand = Operand(value, given.site_of(name) or site)

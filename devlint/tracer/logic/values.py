@@ -136,6 +136,8 @@ class Symbol(Holder, Subject):
     """The value that it is a part or another form of."""
     picks: tuple[int, ...] = ()
     """The positions at which it was taken from that: `(1,)` for `ids.split(",")[1]`."""
+    splits = 0
+    """How often an item was itself split into a list on the way: once for `sys.argv[1].split(",")`."""
     is_entry = False
     """It is one item of a list."""
     is_reordered = False
@@ -234,6 +236,7 @@ class Symbol(Holder, Subject):
             twin = self.derived["reshaped", form, is_reordered] = self._same_ids(form)
             twin.is_entry, twin.entry_form = False, self.entry_form if form == "list" else None
             twin.is_reordered |= is_reordered
+            twin.splits += self.is_entry and form == "list"
         return self.derived["reshaped", form, is_reordered]
 
     def entry(self, position: int | None = None, form: Form | None = None) -> Symbol:
@@ -260,7 +263,7 @@ class Symbol(Holder, Subject):
         twin = Symbol(self.name)
         twin.origin, twin.space, twin.form, twin.whole = self.origin, self.space, form, self.whole or self
         twin.picks, twin.is_entry, twin.is_reordered = self.picks, self.is_entry, self.is_reordered
-        twin.depends, twin.is_number_in_device = self.inputs, self.is_number_in_device
+        twin.depends, twin.is_number_in_device, twin.splits = self.inputs, self.is_number_in_device, self.splits
         return twin
 
 

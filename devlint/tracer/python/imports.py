@@ -90,8 +90,10 @@ class Importer:
         self._statements[node] = imports, importer
         if self._t.is_unreachable or self._catching_up:
             return
-        if not self._in_progress and any(self._index.runs_unknown_code(each, importer) for each in imports):
-            self._t.note_unseen_code(self._t.site(node))
+        unknown = [module for each in imports for module in self._index.unknown_imports(each, importer)]
+        if unknown and not self._in_progress:
+            is_library = all(isinstance(each, str) and self._index.relevance.is_library(each) for each in unknown)
+            self._t.note_unseen_code(self._t.site(node), is_library=is_library)
         for each in imports:
             modules = self._index.imported(each, importer)
             with self._importing(node, "" if isinstance(modules[0] if modules else "", str) else each.module.dotted):

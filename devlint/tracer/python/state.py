@@ -125,7 +125,7 @@ class State(ABC):
         """Those that were also traced to their end."""
         self.parameters_given: dict[Site, dict[Site, None]] = {}
         """For each argument of a call that was followed, the names of the parameters that received it."""
-        self.unseen_code: list[tuple[Site, Moment]] = []
+        self.unseen_code: list[tuple[Site, Moment, bool]] = []
         self.recursive: set[Definition] = set()
         """The functions that call the root of a synthetic call back."""
         self.unreachable_blocks: set[cst.CSTNode] = set()
@@ -168,8 +168,8 @@ class State(ABC):
             callers=self.callers,
         )
 
-    def note_unseen_code(self, site: Site) -> None:
-        self.unseen_code.append((site, self.now()))
+    def note_unseen_code(self, site: Site, *, is_library: bool = False) -> None:
+        self.unseen_code.append((site, self.now(), is_library))
 
     def narrow(self, value: Value) -> Value:
         """The value without the alternatives that the path rules out."""
