@@ -106,6 +106,38 @@ class Site:
         return bool(self.source.cells) and len(body) == 1 and self.statement.parent is body[0]
 
 
+class TextSite(Site):
+    """Where a launch line or a configuration file writes a value. It stands in for a literal, with no tree."""
+
+    __slots__ = ("range",)
+
+    def __init__(self, place: TextRange) -> None:
+        self.node = cst.Ellipsis()
+        self.range = place
+
+    def at(self, node: cst.CSTNode) -> Site:
+        return self
+
+    @property
+    def source(self) -> Source:
+        return self.range.source
+
+    @property
+    def start(self) -> int:
+        return self.range.start
+
+    @property
+    def end(self) -> int:
+        return self.range.end
+
+    @property
+    def parent(self) -> None:
+        return None
+
+    def ancestors(self) -> Iterator[cst.CSTNode]:
+        return iter(())
+
+
 class TextRange:
     """A place in text that has no tree: a shell script or a notebook's magic."""
 

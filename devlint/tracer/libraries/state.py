@@ -9,10 +9,11 @@ from devlint.index.graph import Index
 from devlint.knowledge import Knowledge
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import Fact, Milestone
+from devlint.tracer.libraries.command_line import CommandLine
 from devlint.tracer.libraries.objects import Device
 from devlint.tracer.logic import solver
 from devlint.tracer.logic.conditions import ALWAYS, Condition
-from devlint.tracer.logic.values import Space, Symbol
+from devlint.tracer.logic.values import Space, Symbol, Value
 from devlint.tracer.python.objects import Module
 from devlint.tracer.python.state import State
 
@@ -46,6 +47,9 @@ class DeviceState(State):
         self.network_device = Device(None)  # Wherever the network being traced is put, and so its inputs.
         self.has_placed_inputs = False
         """The synthetic call stands for callers who may have put the network or the inputs on a GPU."""
+        self.command_line = CommandLine()
+        self.decisive: list[Value] = []
+        """Values that choose what else is read, as a configuration file's path does. Their options matter."""
         self.outside = Symbol()  # The environment that the process started with.
         self.passed: set[str] = set()
         """The milestones that any path has passed so far. It serves only to silence findings."""

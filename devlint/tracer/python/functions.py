@@ -8,6 +8,7 @@ import libcst as cst
 
 from devlint.knowledge import guesses
 from devlint.syntax.parsing import Definition
+from devlint.syntax.sites import Site
 from devlint.tracer.logic.conditions import ALWAYS, all_of
 from devlint.tracer.logic.items import Items
 from devlint.tracer.logic.values import Const, Holder, Operand, Symbol, Value, bounded, choose, is_always_constant
@@ -112,7 +113,7 @@ def _forget_rebound_globals(t: State, module: Module) -> None:
     """Before a synthetic call, any function that assigns a global may have run. Its first value is then unknown."""
     for name in module.rebound_globals:
         value = module.fields.get(name)
-        if type(value) is Const and value.site is not None and value.site.fragment in module.tree.fragments:
+        if type(value) is Const and type(value.site) is Site and value.site.fragment in module.tree.fragments:
             t.store.assign(module, name, Symbol(name))
 
 

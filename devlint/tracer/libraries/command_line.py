@@ -1,0 +1,41 @@
+"""The arguments that a launch line gives the traced script.
+
+A script is first *probed*: traced with no line at all, to learn which options decide something about devices. Lines that
+agree on those options then share one trace, in which the other options stay unknown.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from devlint.tracer.logic.values import Operand
+
+
+class Override(NamedTuple):
+    """Hydra's `key=value`. The key is as written, with any `+`, `++` or `~`."""
+
+    key: str
+    value: Operand
+
+
+@dataclass
+class CommandLine:
+    """A value is a constant string, a symbol, or a text made of both. Its site is a `TextSite`."""
+
+    folder: Path | None = None
+    """The working directory, if the line shows it."""
+    options: dict[str, Sequence[Operand]] = field(default_factory=dict)
+    """The words that follow each flag."""
+    overrides: Sequence[Override] = ()
+    is_open: bool = True
+    """More may be passed than is known."""
+    asked: set[str] = field(default_factory=set)
+    """The flags that a model has asked about. A probe takes them to matter."""
+
+    def given(self, flags: Iterable[str]) -> Sequence[Operand] | None:
+        flags = list(flags)
+        self.asked.update(flags)
+        return next((self.options[flag] for flag in flags if flag in self.options), None)
