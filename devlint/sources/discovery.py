@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from devlint.sources.kinds import KIND_BY_SUFFIX
+from devlint.sources.kinds import BATCH_SUFFIXES, HEADER_BYTES, KIND_BY_SUFFIX, is_batch_script
 from devlint.sources.patterns import PathPatterns
 from devlint.sources.tracked import tracked_in
 
@@ -133,9 +133,21 @@ class _Walker:
 
 def _is_source(entry: os.DirEntry[str]) -> bool:
     # macOS leaves `._name` metadata beside files that it copies, and Emacs locks one with a dangling `.#name`.
-    if not entry.name.lower().endswith(_SUFFIXES) or entry.name.startswith(("._", ".#")):
+    if entry.name.startswith(("._", ".#")):
         return False
+    if not entry.name.lower().endswith(_SUFFIXES):
+        return os.path.splitext(entry.name)[1].lower() in BATCH_SUFFIXES and _is_batch_file(entry.path)
     return not (entry.is_symlink() and os.path.isdir(entry.path))
+
+
+def _is_batch_file(path: str) -> bool:
+    if not os.path.isfile(path):  # Opening a pipe would wait for ever.
+        return False
+    try:
+        with open(path, "rb") as file:
+            return is_batch_script(file.read(HEADER_BYTES))
+    except OSError:
+        return False
 
 
 def _ignores_above(top: Path, repository: Path | None) -> list[PathPatterns]:

@@ -20,6 +20,11 @@ KIND_BY_SUFFIX: dict[str, Kind] = {
     ".slurm": "shell",
 }
 
+# A file with one of these is a shell script if it has `#SBATCH` lines. Others are not opened to find out.
+BATCH_SUFFIXES = frozenset({"", ".batch", ".cmd", ".job", ".run", ".sb", ".sl", ".slrm", ".srun", ".sub", ".submit"})
+HEADER_BYTES = 8192
+_DIRECTIVE = rb"(?:\xef\xbb\xbf)?(?:[ \t]*(?:#[^\r\n]*)?\r?\n)*?#SBATCH[ \t]"
+
 # Many such files are valid Python by chance, as `lr: 0.1` is.
 _NOT_CODE = ".cfg .conf .csv .env .err .gin .ini .json .jsonl .lock .log .md .out .rst .toml .tsv .txt .yaml .yml"
 _IMPORT = rb"(?m)^[ \t]*(?:import [\w., ]+|from [\w.]+ import [\w., ()*]+)(?:#.*)?\r?$"
@@ -28,10 +33,19 @@ _NAMELESS = ("-", "<string>")
 
 
 def kind_of(path: Path, data: bytes) -> Kind:
-    """A file with an unknown suffix is Python, unless its first line names a shell."""
+    """A file with an unknown suffix is Python, unless its first line names a shell or it is a Slurm script."""
     if kind := KIND_BY_SUFFIX.get(path.suffix.lower()):
         return kind
-    return "shell" if re.match(rb"#![^\n]{0,80}\b(?:ba|da|k|z)?sh\b", data) else "python"
+    return "shell" if _names_shell(data) or is_batch_script(data) else "python"
+
+
+def is_batch_script(data: bytes) -> bool:
+    """Slurm also takes `#SBATCH` lines from a script in another language, which its first line then names."""
+    return bool(re.match(_DIRECTIVE, data[:HEADER_BYTES])) and (_names_shell(data) or not data.startswith(b"#!"))
+
+
+def _names_shell(data: bytes) -> bool:
+    return bool(re.match(rb"#![^\n]{0,80}\b(?:ba|da|k|z)?sh\b", data))
 
 
 def is_of_no_kind(path: Path, data: bytes) -> bool:
