@@ -8,11 +8,11 @@ from itertools import takewhile
 
 from devlint.jobs import slurm
 from devlint.jobs.counts import Gpus, Setting, listed_devices
-from devlint.jobs.launchers import invocation, may_launch, program_name
+from devlint.jobs.launchers import invocation, may_launch, program_name, python_program
 from devlint.jobs.lexer import ASSIGNMENT, ShellSyntaxError, Token
 from devlint.jobs.parser import Block, ShellChange, ShellCommand, ShellNode, changed_by_arithmetic, statements
-from devlint.jobs.records import Assignment, Launch, ShellScript
-from devlint.jobs.variables import UNKNOWN, Field, ShellVariable, Variables
+from devlint.jobs.records import Allocation, Assignment, Job, Launch, ShellScript
+from devlint.jobs.variables import UNKNOWN, Field, ShellVariable, Variables, word_of
 
 _MASKS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 _DECLARATIONS = frozenset({"declare", "export", "local", "readonly", "typeset"})
@@ -50,6 +50,7 @@ class _Interpreter:
         self._assignments: dict[int, Assignment] = {}
         self._launches: dict[int, Launch] = {}
         self._commands: dict[int, tuple[str, ...]] = {}
+        self._jobs: dict[int, Job] = {}
         self._unused: list[int] = []
         self._used: set[int] = set()
         self._programs_run = 0
@@ -61,7 +62,12 @@ class _Interpreter:
 
     def script(self) -> ShellScript:
         assignments = (replace(each, used=key in self._used) for key, each in self._assignments.items())
-        return ShellScript(tuple(assignments), tuple(self._launches.values()), tuple(self._commands.values()))
+        return ShellScript(
+            tuple(assignments),
+            tuple(self._launches.values()),
+            tuple(self._commands.values()),
+            tuple(self._jobs.values()),
+        )
 
     def note_program(self) -> None:
         self._programs_run += 1
@@ -219,6 +225,37 @@ class _Interpreter:
             return
         self._commands[start] = (program_name(fields[program].text), *(field.text for field in fields[program + 1 :]))
         found = invocation(arguments[program:], single_node=self._on_one_node(step))
+        if python := python_program(arguments[program:]):
+            at = self._offset
+            script, *rest = (
+                word_of(text, at + first, at + last) for text, first, last in arguments[program + python[0] :]
+            )
+            passed = tuple(
+                (name, word_of(variable.value, origin.start + len(name) + 1, origin.end))
+                for name in dict.fromkeys(each.name for each in self._assignments.values())
+                if (variable := environment.get(name)) and variable.exported and variable.origin is not None
+                for origin in [self._assignments[variable.origin]]
+            )
+            masked = self._masked_gpus(environment)
+            given = masked or self._allocated_gpus(step)
+            allocation = given and Allocation(given.number, not masked, at + given.start, at + given.end)
+            launcher, processes = found[:2] if found else (None, None)
+            flag = {"torch.distributed.launch": "--local-rank", "deepspeed": "--local_rank"}.get(launcher or "")
+            self._jobs[start] = Job(
+                script,
+                python[1],
+                None,
+                tuple(rest),
+                False,
+                passed,
+                allocation,
+                at + start,
+                at + end,
+                launcher,
+                processes,
+                bool(found),
+                flag,
+            )
         if not found:
             return
         gpus = found.gpus or self._masked_gpus(environment) or self._allocated_gpus(step)

@@ -64,7 +64,7 @@ def _launcher(words: list[str]) -> tuple[str, int] | None:
         return _PROGRAMS[name], 1
     if name == "accelerate" and words[1:2] == ["launch"]:
         return "accelerate launch", 2
-    if _PYTHON.fullmatch(name) or name == UNKNOWN:
+    if _PYTHON.fullmatch(name) or name.endswith(UNKNOWN):
         for index, word in enumerate(words[1:], 1):
             if module := re.fullmatch(r"-[uOBEsS]*m(.*)", word):
                 launcher = _MODULES.get(module[1] or "".join(words[index + 1 : index + 2]))
@@ -113,3 +113,14 @@ def _deepspeed(options: dict[str, Setting]) -> Invocation:
         return Invocation("deepspeed", count, Gpus(count, chosen.start, chosen.end))
     asked = options.get("--num_gpus") or options.get("--num_accelerators")
     return Invocation("deepspeed", positive_number(asked.value) if asked else None)
+
+
+def python_program(arguments: Sequence[Setting]) -> tuple[int, bool] | None:
+    """The index of the script or module, and whether it is a module."""
+    words = [argument.value for argument in arguments]
+    found = _launcher(words)
+    if found or _PYTHON.fullmatch(program_name(words[0])) or words[0].endswith((UNKNOWN, ".py")):
+        for index in range(found[1] if found else 0, len(words)):
+            if words[index].endswith(".py") or words[index - 1] == "-m":
+                return index, words[index - 1] == "-m"
+    return None

@@ -19,7 +19,7 @@ _QUOTED_TEXT = re.compile(r"[^\"\\$`]+")
 _BACKTICKS = re.compile(r"`[^`\\]*(?:\\.[^`\\]*)*`", re.DOTALL)
 _ANSI_STRING = re.compile(r"\$'[^'\\]*(?:\\.[^'\\]*)*'", re.DOTALL)
 _EXPANDED = re.compile(r"\$\{?[#!]?([A-Za-z_][A-Za-z0-9_]*)")
-_VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*(?:\[[@*]\])?)(?:\}|(?=:[-=?])))", re.ASCII)
+_VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*|\d)|\{(\w+(?:\[[@*]\])?)(?:\}|(?=:[-=?])))", re.ASCII)
 _SPECIAL_PARAMETER = re.compile(r"\$[\d@*#?$!-]")
 _BRACKET_STOPS = re.compile(r"\\.|[(){}\[\]'\"]", re.DOTALL)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from devlint.jobs.lexer import Part, Token
+from devlint.jobs.records import Unknown, Word
 
 # Stands for text that cannot be known, so that the rest of a value still can. No shell string holds a NUL.
 UNKNOWN = "\0"
@@ -89,7 +90,15 @@ class Variables:
             # Braces are expanded by the shell, by IPython or by a template engine.
             return UNKNOWN + part.text if "{" in part.text else part.text
         variable = self.get(part.text) if part.kind in ("variable", "fallback") else None
+        if not variable and part.kind == "variable":
+            return UNKNOWN + part.text + "\1" + UNKNOWN
         if not variable or (part.kind == "fallback" and not variable.value):
             return UNKNOWN
         self._outermost._substituted += len(variable.value)
         return variable.value if self._outermost._substituted <= _MOST_SUBSTITUTED else UNKNOWN
+
+
+def word_of(text: str, start: int, end: int) -> Word:
+    pieces = re.findall(r"\0(\w+)\x01\0|(\0)|([^\0]+)", text)
+    parts = (known or (Unknown(name, 0) if name else Unknown("", start)) for name, _, known in pieces)
+    return Word(tuple(parts), start, end)
