@@ -8,7 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from devlint.sources.kinds import BATCH_SUFFIXES, HEADER_BYTES, KIND_BY_SUFFIX, is_batch_script
+from devlint.sources.configurations import format_of
+from devlint.sources.kinds import BATCH_SUFFIXES, HEADER_BYTES, KIND_BY_SUFFIX, is_batch_script, kind_of
 from devlint.sources.patterns import PathPatterns
 from devlint.sources.tracked import tracked_in
 
@@ -54,6 +55,8 @@ class Discovery(NamedTuple):
 
     files: tuple[Path, ...]
     unlisted: tuple[tuple[Path, str], ...]
+    configurations: tuple[Path, ...] = ()
+    """They are not among `files`: one is checked only through the code that loads it."""
 
 
 def discover(paths: Iterable[Path], exclusions_in: Callable[[Path], Iterable[Exclusions]]) -> Discovery:
@@ -66,15 +69,34 @@ def discover(paths: Iterable[Path], exclusions_in: Callable[[Path], Iterable[Exc
     found: set[str] = set()
     for path in (Path(os.path.abspath(path)) for path in paths):
         is_folder = os.path.isdir(path)
-        if not is_force_excluded(path, exclusions_in(path.parent), is_folder=is_folder):
-            found.update(walker.walk(path) if is_folder else [str(path)])
+        if is_force_excluded(path, exclusions_in(path.parent), is_folder=is_folder):
+            continue
+        if is_folder:
+            found.update(walker.walk(path))
+        else:
+            (walker.configurations if _is_configuration(path) else found).add(str(path))
 
     real_folder = cache(os.path.realpath)
     by_target: dict[str, str] = {}
     for is_link, name in sorted((os.path.islink(name), name) for name in found):
         folder, base = os.path.split(name)
         by_target.setdefault(os.path.realpath(name) if is_link else os.path.join(real_folder(folder), base), name)
-    return Discovery(tuple(map(Path, sorted(by_target.values()))), tuple(sorted(walker.unlisted.items())))
+    return Discovery(
+        tuple(map(Path, sorted(by_target.values()))),
+        tuple(sorted(walker.unlisted.items())),
+        tuple(map(Path, sorted(walker.configurations - found))),
+    )
+
+
+def _is_configuration(named: Path) -> bool:
+    """False for one that cannot be opened, so that the user hears why."""
+    if not (format_of(named.name) and os.path.isfile(named)):
+        return False
+    try:
+        with open(named, "rb") as file:
+            return kind_of(named, file.read(HEADER_BYTES)) == "configuration"
+    except OSError:
+        return False
 
 
 def is_force_excluded(path: Path, exclusions: Iterable[Exclusions], *, is_folder: bool = False) -> bool:
@@ -88,11 +110,12 @@ class _Walker:
     def __init__(self, exclusions_in: Callable[[Path], Iterable[Exclusions]]) -> None:
         self._exclusions_in = exclusions_in
         self.unlisted: dict[Path, str] = {}
+        self.configurations: set[str] = set()
 
     def walk(self, top: Path) -> Iterator[str]:
         """Naming a folder overrides whatever excludes or ignores it, but not the patterns for things inside it."""
         compiled = cache(lambda each: PathPatterns.from_settings(each.root, each.patterns))
-        tracked = cache(lambda repository: tracked_in(repository, _SUFFIXES) if repository else frozenset())
+        tracked = cache(lambda repository: tracked_in(repository, _is_taken) if repository else frozenset())
         repository = next((folder for folder in top.parents if os.path.lexists(folder / ".git")), None)
         pending = [(top, repository, _ignores_above(top, repository), False)]
         while pending:
@@ -119,6 +142,8 @@ class _Walker:
                     continue
                 if is_folder:
                     pending.append((Path(entry.path), repository, ignores, is_ignored))
+                elif format_of(entry.name) and not entry.name.lower().endswith(_SUFFIXES):
+                    self.configurations.add(entry.path)
                 else:
                     yield entry.path
 
@@ -131,11 +156,15 @@ class _Walker:
             return {}
 
 
+def _is_taken(name: str) -> bool:
+    return name.lower().endswith(_SUFFIXES) or format_of(name) is not None
+
+
 def _is_source(entry: os.DirEntry[str]) -> bool:
     # macOS leaves `._name` metadata beside files that it copies, and Emacs locks one with a dangling `.#name`.
     if entry.name.startswith(("._", ".#")):
         return False
-    if not entry.name.lower().endswith(_SUFFIXES):
+    if not _is_taken(entry.name):
         return os.path.splitext(entry.name)[1].lower() in BATCH_SUFFIXES and _is_batch_file(entry.path)
     return not (entry.is_symlink() and os.path.isdir(entry.path))
 

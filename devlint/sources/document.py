@@ -12,7 +12,7 @@ from devlint.findings import Edit
 from devlint.sources.encoding import decode_python, decode_shell, with_line_feeds
 from devlint.sources.errors import UneditableSource, UnreadableSource
 from devlint.sources.kinds import kind_of
-from devlint.sources.limits import MAX_FILE_BYTES, MAX_SHELL_CHARACTERS, exceeded_length
+from devlint.sources.limits import MAX_CONFIGURATION_BYTES, MAX_FILE_BYTES, MAX_SHELL_CHARACTERS, exceeded_length
 from devlint.sources.scripts import script_source
 from devlint.sources.source import ShellBlock, Source
 
@@ -76,7 +76,9 @@ def document_from_bytes(path: Path, data: bytes) -> Document:
         from devlint.sources.notebook import notebook_source
 
         return Document(data, notebook_source(path, data))
-    text, encoding = decode_shell(data) if kind == "shell" else decode_python(data)
+    if kind == "configuration" and len(data) > MAX_CONFIGURATION_BYTES:
+        raise UnreadableSource(f"it is larger than the limit of {MAX_CONFIGURATION_BYTES // 1000} kB")
+    text, encoding = decode_python(data) if kind == "python" else decode_shell(data)
     return Document(data, _plain_source(path, data, text), encoding)
 
 
@@ -89,7 +91,10 @@ def document_from_text(path: Path, text: str) -> Document:
 
 
 def _plain_source(path: Path, data: bytes, text: str) -> Source:
-    if kind_of(path, data) == "shell":
+    kind = kind_of(path, data)
+    if kind == "configuration":
+        return Source(path, kind, text, "")
+    if kind == "shell":
         # Reading stops at the binary payload of a self-extracting installer.
         if reason := exceeded_length(text.partition("\0")[0], MAX_SHELL_CHARACTERS):
             raise UnreadableSource(reason)

@@ -1,4 +1,4 @@
-"""Tells Python, notebooks and shell scripts apart."""
+"""Tells Python, notebooks, shell scripts and configuration files apart."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ import re
 from pathlib import Path
 from typing import Literal
 
+from devlint.sources.configurations import format_of
 from devlint.sources.limits import exceeded_length
 
-Kind = Literal["python", "notebook", "shell"]
+Kind = Literal["python", "notebook", "shell", "configuration"]
 
 KIND_BY_SUFFIX: dict[str, Kind] = {
     ".py": "python",
@@ -33,10 +34,12 @@ _NAMELESS = ("-", "<string>")
 
 
 def kind_of(path: Path, data: bytes) -> Kind:
-    """A file with an unknown suffix is Python, unless its first line names a shell or it is a Slurm script."""
+    """A file with an unknown suffix is Python, unless it begins as a shell script or is named as a configuration."""
     if kind := KIND_BY_SUFFIX.get(path.suffix.lower()):
         return kind
-    return "shell" if _names_shell(data) or is_batch_script(data) else "python"
+    if _names_shell(data) or is_batch_script(data):
+        return "shell"
+    return "configuration" if format_of(path.name) else "python"
 
 
 def is_batch_script(data: bytes) -> bool:

@@ -14,6 +14,7 @@ from devlint.sources.scanner import scan
 MAX_FILE_BYTES = 200_000_000
 MAX_PYTHON_CHARACTERS = 4_000_000
 MAX_SHELL_CHARACTERS = 1_000_000
+MAX_CONFIGURATION_BYTES = 500_000
 MAX_TOKENS = 500_000
 MAX_BRACKET_DEPTH = 200
 # From 3.12, Python bounds recursion through C whatever the stack, and libcst walks a tree that way. The bound is

@@ -41,7 +41,7 @@ class EnvMagic(NamedTuple):
 
 class _SourceFields(NamedTuple):
     path: Path
-    kind: Literal["python", "notebook", "shell"]
+    kind: Literal["python", "notebook", "shell", "configuration"]
     text: str
     python: str
     cells: tuple[Cell, ...] = ()
@@ -55,7 +55,8 @@ class Source(_SourceFields):
     """`text` is decoded, with line feeds only and no BOM; for a notebook it is the code cells, one after another.
 
     `python` is what to parse: `text` with everything that is not Python masked, so their offsets agree.
-    A masked statement begins with `0` at its own offset, which keeps its block valid. A shell script has none.
+    A masked statement begins with `0` at its own offset, which keeps its block valid. A shell script has none,
+    nor has a configuration file.
     A script notebook (`# %%`, Databricks) is of kind "python" and has no cells, but can have magics and shell blocks.
     """
 

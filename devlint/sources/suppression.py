@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 from devlint.findings import Finding, Related
+from devlint.sources.configurations import configuration_marks
 from devlint.sources.directives import directives_in
 from devlint.sources.scanner import scan
 from devlint.sources.source import Source
@@ -87,6 +88,8 @@ class _Suppressions:
 
 
 def _marks(source: Source) -> Iterator[tuple[str, int, int]]:
+    if source.kind == "configuration":
+        yield from configuration_marks(source)
     for start, end in [(cell.start, cell.end) for cell in source.cells] or [(0, len(source.python))]:
         for mark, first, last in scan(source.python, start, end):
             # Where a command goes on over several lines, the shell says where it ends.

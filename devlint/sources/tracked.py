@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 _REPOSITORY_VARIABLES = ("GIT_COMMON_DIR", "GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
 
 
-def tracked_in(repository: Path, suffixes: tuple[str, ...]) -> frozenset[str]:
-    """Those with one of `suffixes`, and the folders above them. Empty where git is missing or refuses."""
+def tracked_in(repository: Path, is_wanted: Callable[[str], bool]) -> frozenset[str]:
+    """Those whose own name `is_wanted`, and the folders above them. Empty where git is missing or refuses."""
     import subprocess
 
     # A hook's variables describe its own repository, and a file monitor is a program that the repository names.
@@ -21,7 +22,7 @@ def tracked_in(repository: Path, suffixes: tuple[str, ...]) -> frozenset[str]:
         return frozenset()
     names: set[str] = set()
     for name in os.fsdecode(listing).split("\0"):
-        if name.lower().endswith(suffixes):
+        if is_wanted(name.rpartition("/")[2]):
             while name and name not in names:
                 names.add(name)
                 name = name.rpartition("/")[0]

@@ -146,7 +146,7 @@ class Tree:
 
 def syntax_errors(source: Source) -> list[ParseFailure]:
     """One for the file, or one for each cell of a notebook, that does not parse."""
-    return [] if source.kind == "shell" else on_big_stack(lambda: Tree(source).errors)
+    return [] if source.kind in ("shell", "configuration") else on_big_stack(lambda: Tree(source).errors)
 
 
 def compiles(source: Source) -> bool:
@@ -161,4 +161,4 @@ def compiles(source: Source) -> bool:
             return False
         return True
 
-    return source.kind == "shell" or on_big_stack(attempt)
+    return source.kind in ("shell", "configuration") or on_big_stack(attempt)

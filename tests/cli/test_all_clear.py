@@ -12,8 +12,7 @@ SHADOWS = ("libcst", "rich", "json", "random", "pickle", "signal", "typing", "se
     ("name", "content"),
     [
         ("slurm-123.out", "Epoch 1 of 3\n    import torch\n"),
-        ("conf.yaml", "lr: 0.1\ngpu: 3\n"),
-        ("conf.json", '{"gpu": 3}'),
+        ("conf.ini", "lr: 0.1\ngpu: 3\n"),
         ("README.md", "Use it so:\n\nimport tool\n"),
         ("Dockerfile", "FROM python\nENV CUDA_VISIBLE_DEVICES=3\n"),
         ("kernel.cu", "int main() { return 0; }\n"),

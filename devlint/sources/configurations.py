@@ -1,0 +1,34 @@
+"""Configuration files: which names they have, and where their comments are."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from devlint.sources.source import Source
+
+Format = Literal["yaml", "json", "toml", "env"]
+
+FORMAT_BY_SUFFIX: dict[str, Format] = {".yaml": "yaml", ".yml": "yaml", ".json": "json", ".toml": "toml", ".env": "env"}
+
+_QUOTED = r""""(?:[^"\\\n]|\\.)*"|'[^'\n]*'"""
+# Outside TOML, a quote or a `#` within a word is part of it.
+_WORDWISE = rf"(?<![^\s\[{{,:=])(?:{_QUOTED})|(?P<comment>(?<!\S)#.*)|(?P<newline>\n)"
+_MARKS: dict[Format | None, str] = {
+    "json": r"(?P<newline>\n)",
+    "toml": rf"{_QUOTED}|(?P<comment>#.*)|(?P<newline>\n)",
+}
+
+
+def format_of(name: str) -> Format | None:
+    """`.env.local` counts as `.env` does."""
+    _, dot, suffix = name.lower().rpartition(".")
+    return FORMAT_BY_SUFFIX.get(dot + suffix, "env" if name.startswith(".env.") else None)
+
+
+def configuration_marks(source: Source) -> Iterator[tuple[str, int, int]]:
+    """Each comment and each line's end."""
+    for found in re.finditer(_MARKS.get(format_of(source.path.name), _WORDWISE), source.text):
+        if found.lastgroup:
+            yield found.lastgroup, found.start(), found.end()

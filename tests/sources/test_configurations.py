@@ -1,0 +1,66 @@
+"""YAML, JSON, TOML and `.env` files as sources."""
+
+from pathlib import Path
+
+import pytest
+
+from devlint.findings import Edit, Finding
+from devlint.rules import names
+from devlint.sources.discovery import Exclusions, discover
+from devlint.sources.document import UnreadableSource, document_from_bytes
+from devlint.sources.suppression import unsuppressed
+
+
+def test_they_are_listed_apart_under_the_same_exclusions(project):
+    listed = [".env", ".env.local", "a.JSON", "conf/b.yml", "gpu.env", "x.toml"]
+    project.write(dict.fromkeys([*listed, ".env.sh", "a.py", "dist/c.yaml", "old.yaml", "yaml"], ""))
+    project.write({".gitignore": "old.yaml\n"})
+    discovery = discover([project.root], lambda _: [Exclusions(project.root)])
+    assert discovery.files == (project.root / ".env.sh", project.root / "a.py")
+    assert discovery.configurations == tuple(project.root / name for name in listed)
+
+
+def test_naming_one_is_no_mistake_unless_it_is_missing(project):
+    project.write({"conf.yaml": "gpu: [3\n", "a.py": ""})
+    assert project.run("conf.yaml", "a.py").out == "No findings in 1 file.\n"
+    assert project.found("missing.yaml") == ["missing.yaml GPU001"]
+
+
+def test_a_named_shell_script_stays_one(project):
+    project.write({"gpu.env": "#!/bin/bash\nexport CUDA_VISIBLE_DEVICE=1\n"})
+    assert project.found("gpu.env") == ["gpu.env GPU204"]
+
+
+def test_an_edit_keeps_every_other_byte():
+    document = document_from_bytes(Path("a.yaml"), b"\xef\xbb\xbf# caf\xe9\r\ngpu:   3  # \xc3\xa9\nlr: 1")
+    start = document.source.text.index("3")
+    edited = document.edited([Edit(document.source.span(start, start + 1), "0")])
+    assert edited.data == document.data.replace(b"3 ", b"0 ")
+    assert edited.source.kind == "configuration"
+
+
+def test_a_huge_one_is_not_decoded():
+    with pytest.raises(UnreadableSource, match="500 kB"):
+        document_from_bytes(Path("a.json"), b" " * 500_001)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "is_silenced"),
+    [
+        ("a.yaml", "gpu: HERE  # noqa: GPU101", True),
+        ("a.yaml", "a: it's\n# devlint: ignore\ngpu: HERE\n", True),
+        ("a.yaml", "# devlint: file-ignore[GPU101]\na: 1\ngpu: HERE\n", True),
+        ("a.yaml", "a: 1  # noqa\ngpu: HERE\nb: 2  # noqa", False),
+        ("a.yaml", "gpu: [HERE, ' # noqa']", False),
+        ("a.yaml", "gpu: HERE#noqa", False),
+        ("a.toml", "gpu = HERE#noqa", True),
+        (".env", "GPU='HERE' # noqa", True),
+        (".env", 'GPU="HERE # noqa"', False),
+        ("a.json", '{"gpu": HERE} # noqa', False),
+    ],
+)
+def test_comments_silence(name, text, is_silenced):
+    source = document_from_bytes(Path(name), text.encode()).source
+    start = text.index("HERE")
+    finding = Finding("GPU101", "name", "error", "", "", source.span(start, start + 4))
+    assert unsuppressed(source, [finding], names()) == ([] if is_silenced else [finding])
