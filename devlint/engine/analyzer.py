@@ -10,6 +10,7 @@ from devlint.engine.analysis import MODULE_CODE, Analysis
 from devlint.engine.candidates import Candidates, places_reached, synthetic_call_of
 from devlint.findings import Related
 from devlint.index.graph import Index
+from devlint.jobs.machines import Machines
 from devlint.rules import catalogue
 from devlint.sources.source import Source
 from devlint.syntax.stack import on_big_stack
@@ -25,10 +26,13 @@ _CHARACTERS_PER_COLLECTION = 1_000_000
 class Analyzer:
     """`reports_e402` tells whether flake8 would mind a hoist in a file."""
 
-    def __init__(self, index: Index, reports_e402: Callable[[Path], bool], *, use_shortcuts: bool = True) -> None:
+    def __init__(
+        self, index: Index, reports_e402: Callable[[Path], bool], machines: Machines, *, use_shortcuts: bool = True
+    ) -> None:
         self._index = index
         self._trees = Trees(index)
         self._reports_e402 = reports_e402
+        self._machines = machines
         self._use_shortcuts = use_shortcuts
         self._since_collection = 0
 
@@ -48,6 +52,7 @@ class Analyzer:
             self._index, self._trees, source, use_shortcuts=self._use_shortcuts, is_debugging=is_debugging
         )
         trace.reports_e402 = self._reports_e402
+        trace.machines = self._machines
         return trace
 
     def _analyze(self, source: Source) -> Analysis:

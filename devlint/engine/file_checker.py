@@ -54,7 +54,9 @@ class FileChecker:
 
         index = self.index(settings)
         if index not in self._analyzers:
-            self._analyzers[index] = Analyzer(index, self._ask_flake8, use_shortcuts=self.use_shortcuts)
+            self._analyzers[index] = Analyzer(
+                index, self._ask_flake8, settings.machines, use_shortcuts=self.use_shortcuts
+            )
         return self._analyzers[index]
 
     def screen(self, task: Task) -> FileResult | None:

@@ -11,6 +11,7 @@ from devlint.engine.lookups import Lookups
 from devlint.engine.remarks import Remarks
 from devlint.engine.workspace import Workspace
 from devlint.findings import Position, Span
+from devlint.jobs.machines import Machines
 
 
 class AnalysisSettings(NamedTuple):
@@ -18,6 +19,7 @@ class AnalysisSettings(NamedTuple):
 
     src: tuple[str, ...] = ()
     knowledge: tuple[str, ...] = ()
+    machines: Machines = Machines()
 
 
 class Task(NamedTuple):

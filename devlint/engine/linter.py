@@ -89,7 +89,7 @@ class Linter:
 
     def analysis_settings(self, path: Path) -> AnalysisSettings:
         settings = self.resolver.for_file(path)
-        return AnalysisSettings(tuple(map(str, settings.src)), tuple(map(str, settings.knowledge)))
+        return AnalysisSettings(tuple(map(str, settings.src)), tuple(map(str, settings.knowledge)), settings.machines)
 
     def lint(self) -> Result:
         self.merged = sorted(self._analyze(), key=lambda merged: position(merged.finding))

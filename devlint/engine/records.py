@@ -10,6 +10,7 @@ from devlint.engine.file_result import AnalysisSettings, FileResult
 from devlint.engine.lookups import Lookups
 from devlint.engine.remarks import Remarks
 from devlint.findings import Edit, Finding, Fix, Position, Related, Span
+from devlint.jobs.machines import Machines
 
 Record = list[Any]
 
@@ -55,6 +56,7 @@ def to_record(result: FileResult, table: StringTable) -> Record:
 def from_record(record: Record, table: StringTable) -> FileResult:
     candidates, calls, gpu_default_in, cuts, reached, groups, *rest = record
     may_hold, reach, settings, inputs, missing, present, e402, is_passed_over, mistyped = rest
+    src, knowledge, machines = settings
 
     def key(written: Record) -> PlaceKey:
         return PlaceKey(table.strings[written[0]], written[1])
@@ -77,7 +79,7 @@ def from_record(record: Record, table: StringTable) -> FileResult:
         analysis,
         may_hold,
         None if reach is None else frozenset(strings(reach)),
-        AnalysisSettings(*map(tuple, settings)),
+        AnalysisSettings(tuple(src), tuple(knowledge), Machines(*machines)),
         pairs(inputs),
         Lookups(pairs(missing), tuple(strings(present))),
         e402,

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from devlint.errors import SettingsError, suggestion
 from devlint.findings import Severity
+from devlint.jobs.machines import SCHEDULERS
 from devlint.settings.selection import Selection, prefixes_of
 
 KEYS = (
@@ -23,6 +24,8 @@ KEYS = (
     "baseline",
     "src",
     "knowledge",
+    "gpus-per-node",
+    "scheduler",
 )
 
 
@@ -38,6 +41,8 @@ class Layer(NamedTuple):
     baseline: Path | None = None
     src: tuple[Path, ...] | None = None
     knowledge: tuple[Path, ...] | None = None
+    gpus_per_node: int | None = None
+    scheduler: str | None = None
 
 
 def read_layer(table: Mapping[str, object], root: Path, name_of: Callable[[str], str]) -> Layer:
@@ -62,6 +67,8 @@ def read_layer(table: Mapping[str, object], root: Path, name_of: Callable[[str],
         _file(table.get("baseline"), root, name_of("baseline")),
         _folders(table.get("src"), root, name_of("src")),
         _existing_files(table.get("knowledge"), root, name_of("knowledge")),
+        _count(table.get("gpus-per-node"), name_of("gpus-per-node")),
+        _scheduler(table.get("scheduler"), name_of("scheduler")),
     )
 
 
@@ -96,6 +103,18 @@ def _severity(value: object, where: str) -> Severity | None:
     if value not in ("warning", "error"):
         raise SettingsError(f"{where}: expected 'warning' or 'error', not {value!r}")
     return "error" if value == "error" else "warning"
+
+
+def _count(value: object, where: str) -> int | None:
+    if value is None or (type(value) is int and value > 0):
+        return value
+    raise SettingsError(f"{where}: expected a whole number of 1 or more, not {value!r}")
+
+
+def _scheduler(value: object, where: str) -> str | None:
+    if value is None or (isinstance(value, str) and value in SCHEDULERS):
+        return value
+    raise SettingsError(f"{where}: expected {' or '.join(map(repr, SCHEDULERS))}, not {value!r}")
 
 
 def _file(value: object, root: Path, where: str) -> Path | None:

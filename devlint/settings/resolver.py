@@ -9,6 +9,7 @@ from pathlib import Path
 
 from devlint.errors import SettingsError
 from devlint.findings import Finding, Severity
+from devlint.jobs.machines import Machines
 from devlint.settings.layer import Layer, expanded, read_layer
 from devlint.settings.toml import Table, read_table
 from devlint.sources.discovery import DEFAULT_EXCLUDES, Exclusions, is_force_excluded
@@ -30,6 +31,10 @@ class Settings:
         self.src: tuple[Path, ...] = next((layer.src for layer in reversed(layers) if layer.src is not None), ())
         self.knowledge: tuple[Path, ...] = next(
             (layer.knowledge for layer in reversed(layers) if layer.knowledge is not None), ()
+        )
+        self.machines = Machines(
+            next((layer.gpus_per_node for layer in reversed(layers) if layer.gpus_per_node), None),
+            next((layer.scheduler for layer in reversed(layers) if layer.scheduler), None),
         )
 
     def reports(self, finding: Finding, *, opt_in: bool) -> bool:

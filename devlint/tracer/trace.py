@@ -12,6 +12,7 @@ from typing import TypeVar
 
 import libcst as cst
 
+from devlint.jobs.machines import Machines
 from devlint.knowledge import Knowledge
 from devlint.sources.source import Source
 from devlint.syntax.parsing import Definition
@@ -45,6 +46,7 @@ class Trace:
     cuts: Sequence[Cut] = ()
     is_inert_import: Callable[[cst.CSTNode], bool] = lambda statement: False
     reports_e402: Callable[[Path], bool] = lambda path: False
+    machines: Machines = field(default_factory=Machines)
     _live: dict[type, list[Fact]] = field(default_factory=dict)
 
     @cached_property
