@@ -36,6 +36,8 @@ class Candidate(NamedTuple):
     """The fix is safe only if every context that reaches these places calls for it too."""
     replaces_value: bool = False
     """If one does not, the fix would break it."""
+    launch: tuple[str, bool] | None = None
+    """The script whose launch line gave it, and whether that line fits. Then it only speaks against the finding."""
 
 
 class Analysis(NamedTuple):
@@ -51,3 +53,5 @@ class Analysis(NamedTuple):
     """The places that a fix may concern, each with the synthetic call under which it was reached, if any."""
     groups: frozenset[tuple[bool, PlaceKey | None]] = frozenset()
     """For each process group, whether it is on one machine, and likewise."""
+    entry: str = ""
+    """The file that was traced."""

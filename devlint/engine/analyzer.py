@@ -16,6 +16,7 @@ from devlint.sources.source import Source
 from devlint.syntax.stack import on_big_stack
 from devlint.tracer.entry_points import trace_file
 from devlint.tracer.facts import DefaultDevice, ProcessGroup
+from devlint.tracer.launched.traces import JobTraces
 from devlint.tracer.logic import solver
 from devlint.tracer.trace import Trace
 from devlint.tracer.trees import Trees
@@ -31,6 +32,7 @@ class Analyzer:
     ) -> None:
         self._index = index
         self._trees = Trees(index)
+        self._jobs = JobTraces(index, self._trees, use_shortcuts=use_shortcuts)
         self._reports_e402 = reports_e402
         self._machines = machines
         self._use_shortcuts = use_shortcuts
@@ -67,13 +69,21 @@ class Analyzer:
                 calls.setdefault(str(module), set()).add(MODULE_CODE)
         sets_default = any(change.when.context.root is None for change in trace.of(DefaultDevice))
         found = Candidates(trace, self._index)
+        candidates = [candidate for rule in catalogue().values() for candidate in found.of(rule)]
+        cuts = [Related(cut.reason, cut.site.span) for cut in (*trace.cuts, *found.failed_fixes)]
+        for launched in self._jobs.of(source):
+            launched.machines = self._machines
+            found = Candidates(launched, self._index)
+            candidates += [each for rule in catalogue().values() if rule.sees_launches for each in found.of(rule)]
+            cuts += [Related(cut.reason, cut.site.span) for cut in (*launched.cuts, *found.failed_fixes)]
         return Analysis(
-            tuple(dict.fromkeys(candidate for rule in catalogue().values() for candidate in found.of(rule))),
+            tuple(dict.fromkeys(candidates)),
             {file: frozenset(offsets) for file, offsets in calls.items()},
             frozenset(map(str, self._index.files_reached(source.path) if sets_default else ())),
-            tuple(dict.fromkeys(Related(cut.reason, cut.site.span) for cut in (*trace.cuts, *found.failed_fixes))),
+            tuple(dict.fromkeys(cuts)),
             frozenset(places_reached(trace)),
             frozenset((group.is_single_node, synthetic_call_of(group)) for group in trace.of(ProcessGroup)),
+            str(source.path),
         )
 
     def _free_memory(self, source: Source) -> None:

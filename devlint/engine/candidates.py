@@ -13,7 +13,7 @@ from devlint.index.graph import Index
 from devlint.rules import catalogue
 from devlint.rules.common.callers import faulty_call
 from devlint.rules.rule import Report, Rule
-from devlint.syntax.sites import Place, Site
+from devlint.syntax.sites import Place, Site, TextSite
 from devlint.tracer.facts import DeviceUse, Fact
 from devlint.tracer.logic import solver
 from devlint.tracer.logic.values import Const
@@ -29,7 +29,7 @@ class Candidates:
 
     def of(self, rule: Rule) -> Iterator[Candidate]:
         by_cause: dict[object, list[Report]] = {}
-        for report in rule.find(self._trace):
+        for report in filter(self._is_news, rule.find(self._trace)):
             if not rule.needs_callers or solver.satisfiable_in_full(report.fact.when.path.conditions, if_unsure=True):
                 cause = object() if report.cause is None else report.cause
                 by_cause.setdefault(cause, []).append(self._outside_plain_helpers(report))
@@ -37,10 +37,19 @@ class Candidates:
             first, *others = dict.fromkeys(place for report in reports for place in (report.place, *report.same_cause))
             yield from (self._candidate(rule, report, others) for report in reports if report.place == first)
 
+    def _is_news(self, report: Report) -> bool:
+        """What a launch line's trace finds in Python alone, the script's own trace has found."""
+        return self._trace.started is None or isinstance(report.place, TextSite) or report.launch is not None
+
     def _outside_plain_helpers(self, report: Report) -> Report:
         """A module with no device code, such as one that holds `retry(function, *arguments)`, is right in itself."""
         callers, has_device_code = report.fact.when.callers, self._index.has_device_code
-        if not callers or report.place in callers or has_device_code(report.place.source.path):
+        if (
+            not callers
+            or report.at in callers
+            or isinstance(report.at, TextSite)
+            or has_device_code(report.place.source.path)
+        ):
             return report
         call = next((site for site in reversed(callers) if has_device_code(site.source.path)), None)
         evidence = [*report.evidence, (report.place, "it happens here")]
@@ -62,6 +71,7 @@ class Candidates:
             needs_several_nodes=report.needs_several_nodes,
             same_cause=tuple(place.span for place in others),
             concerns=tuple(map(_key, proposal.concerns)) if proposal and is_contextual else (),
+            launch=(str(self._trace.source.path), report.launch == "fits") if report.launch else None,
             replaces_value=proposal is not None and proposal.replaces_value,
         )
 

@@ -88,7 +88,11 @@ class FileChecker:
         if (self.use_shortcuts or index.summary(path).is_opaque) and not is_worth_tracing:
             return result
         if self.use_shortcuts and wanted is not None and not index.summary(path).is_opaque:
-            reach = frozenset(map(str, index.files_reached(path)))
+            from devlint.index.scripts import jobs_of
+
+            source = index.source(path)
+            started = (script for _, script in jobs_of(index, source))
+            reach = frozenset(map(str, started if source.kind == "shell" else index.files_reached(path)))
             if reach.isdisjoint(wanted):
                 return result._replace(untraced_reach=reach)
         if not may_trace:

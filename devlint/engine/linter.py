@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from devlint.engine.contexts import Contexts, is_module
 from devlint.engine.dispatch import Dispatcher
 from devlint.engine.file_checker import FileChecker
 from devlint.engine.file_result import AnalysisSettings, FileResult, Task, failure, of_no_kind
@@ -21,7 +23,9 @@ from devlint.sources.kinds import KIND_BY_SUFFIX, is_of_no_kind
 
 if TYPE_CHECKING:
     from devlint.engine.baseline import Entry
-    from devlint.index.modules import Finder
+
+_DEVICE_WORD = re.compile(rb"(?i)cuda|gpu|device")
+_LARGEST_CONFIGURATION = 1_000_000
 
 
 class Result(NamedTuple):
@@ -70,6 +74,7 @@ class Linter:
         self, discovery: Discovery, projects: Projects, dispatcher: Dispatcher, *, use_baseline: bool = True
     ) -> None:
         self.files = discovery.files
+        self.configurations = discovery.configurations
         self.resolver = projects.resolver
         self.workspace = dispatcher.checker.workspace
         self.projects = projects
@@ -79,7 +84,7 @@ class Linter:
         self._unlisted = dict(discovery.unlisted)
         self.merged: list[Merged] = []
         # Read now, so that a mistake in the settings is told before the work and not after it.
-        folders = {path.parent: path for path in self.files}
+        folders = {path.parent: path for path in (*self.files, *self.configurations)}
         settings = [self.resolver.for_folder(folder) for folder in sorted(folders)]
         baselines = {each.baseline for each in settings if each.baseline and use_baseline}
         self._baselines = {path: _read_baseline(path) for path in sorted(baselines)}
@@ -111,42 +116,32 @@ class Linter:
         for path in self.files:
             if results[path].may_hold_findings:
                 by_root.setdefault(self.projects.root_of(path), set()).add(path)
-        results |= self.dispatcher.results(self._unnamed_callers(by_root, results))
-        self.results = results | self.dispatcher.results(self._process_group_starters(by_root, results))
+        for path in filter(self._may_name_device, self.configurations):
+            by_root.setdefault(self.projects.root_of(path), set()).add(path)
+        contexts, named = Contexts(self.projects, self.dispatcher.checker, self.analysis_settings), set(self.files)
+        for root, files in by_root.items():
+            is_all_needed = not files <= named and not self.projects.entry_points(root) <= named
+            results |= self.dispatcher.results(
+                contexts.everything(root) if is_all_needed else contexts.callers(root, files, named)
+            )
+            results |= self.dispatcher.results(contexts.process_group_starters(root, files, results))
+        self.results = results
         merged = [each for root, files in by_root.items() for each in self._merge_project(root, files)]
         for folder, reason in self._unlisted.items():
             merged += merge([failure(folder, f"the folder cannot be listed: {reason}").analysis], [folder])
         return merged
 
-    def _unnamed_callers(self, by_root: dict[Path, set[Path]], named: Container[Path]) -> list[Task]:
-        callers: set[Path] = set()
-        for root, files in by_root.items():
-            if any(map(_is_module, files)) and not all(path in named for path in self.projects.entry_points(root)):
-                callers |= self.projects.importers(root, self._finder_for).of(files)
-        targets = frozenset(str(path) for files in by_root.values() for path in files)
-        return [Task(path, self.analysis_settings(path), targets) for path in sorted(callers) if path not in named]
-
-    def _process_group_starters(self, by_root: dict[Path, set[Path]], results: dict[Path, FileResult]) -> list[Task]:
-        """Whether a project ever runs on several nodes can be told by files that do not import the one in question."""
-        candidates = (each for result in results.values() for each in result.analysis.candidates)
-        waiting = {each.finding.span.path for each in candidates if each.needs_several_nodes}
-        starters: set[Path] = set()
-        for root, files in by_root.items():
-            for path in sorted(files & waiting)[:1]:
-                importers = self.projects.importers(root, self._finder_for)
-                known = self.dispatcher.checker.index(self.analysis_settings(path)).relevance.known
-                words = [name.rpartition(".")[2] for name, api in known.apis.items() if api.model == "process-group"]
-                naming = [file for word in words for file in importers.files_naming(word)]
-                starters.update(naming, importers.of(naming))
-        return [Task(path, self.analysis_settings(path)) for path in sorted(starters)]
-
-    def _finder_for(self, importer: Path) -> Finder:
-        return self.dispatcher.checker.index(self.analysis_settings(importer)).finder
+    def _may_name_device(self, configuration: Path) -> bool:
+        """Most are data, for which no entry point need be traced."""
+        is_small = configuration in self.workspace.unsaved or os.path.getsize(configuration) <= _LARGEST_CONFIGURATION
+        return is_small and _DEVICE_WORD.search(self.workspace.content(configuration)) is not None
 
     def _merge_project(self, root: Path, files: set[Path]) -> list[Merged]:
         """A file's findings come from its project's entry points, whichever others were named beside it."""
-        members = self.projects.entry_points(root) if any(map(_is_module, files)) else frozenset()
+        configurations = files.intersection(self.configurations)
+        members = self.projects.entry_points(root) if configurations or any(map(is_module, files)) else frozenset()
         inside = [result.analysis for path, result in self.results.items() if path in members]
+        members |= configurations
         # A file that is excluded but named has the other named files for its callers.
         everything = [result.analysis for result in self.results.values()] if not files <= members else []
         return merge(inside, files & members) + merge(everything, files - members)
@@ -195,7 +190,7 @@ class Linter:
         from devlint.engine.baseline import match_merged, within
 
         findings = self._unsuppressed(self.merged)
-        checked = {os.path.realpath(path) for path in self.files}
+        checked = {os.path.realpath(path) for path in (*self.files, *self.configurations)}
         return [
             entry
             for entries in self._baselines.values()
@@ -230,10 +225,6 @@ class Linter:
             covered = [each for each in found if self.resolver.for_file(each.finding.span.path).baseline == file]
             accepted |= match_merged(entries, covered, self.excerpts())[0]
         return accepted
-
-
-def _is_module(path: Path) -> bool:
-    return path.suffix == ".py"
 
 
 def by_file(findings: Iterable[Finding]) -> dict[Path, list[Finding]]:

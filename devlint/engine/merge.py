@@ -35,15 +35,25 @@ class _Versions:
 def merge(analyses: Sequence[Analysis], files: Container[Path]) -> list[Merged]:
     """The findings in `files`. One stands if any real context shows it, however many others do not."""
     by_place: dict[tuple[Path, int | None], dict[tuple[str, Span], _Versions]] = {}
+    fitting = _fitting_launches(analyses)
     for number, analysis in enumerate(analyses):
-        for candidate in analysis.candidates:
+        for candidate in (each for each in analysis.candidates if not (each.launch and each.launch[1])):
             code, span = candidate.finding.code, candidate.finding.span
             if span.path in files:
                 in_place = by_place.setdefault((span.path, span.cell), {})
                 versions = in_place.setdefault((code, span), _Versions(candidate.finding))
                 versions.analyses.add(number)
-                versions.standing += [] if _is_overruled(candidate, analyses) else [candidate]
+                is_cleared = (analysis.entry, code, span) in fitting or _is_overruled(candidate, analyses)
+                versions.standing += [] if is_cleared else [candidate]
     return [merged for found in by_place.values() for merged in _most_specific(found.values(), analyses)]
+
+
+def _fitting_launches(analyses: Sequence[Analysis]) -> set[tuple[str, str, Span]]:
+    """Each script and finding for which some launch line fits. A line that does not fit gives its own candidate."""
+    candidates = (candidate for analysis in analyses for candidate in analysis.candidates)
+    return {
+        (each.launch[0], each.finding.code, each.finding.span) for each in candidates if each.launch and each.launch[1]
+    }
 
 
 def _is_overruled(candidate: Candidate, analyses: Sequence[Analysis]) -> bool:

@@ -42,6 +42,7 @@ def to_record(result: FileResult, table: StringTable) -> Record:
         [_related_record(cut) for cut in analysis.cuts],
         [[key_record(place), key_record(call)] for place, call in analysis.reached],
         [[is_single_node, key_record(call)] for is_single_node, call in analysis.groups],
+        number(analysis.entry),
         result.may_hold_findings,
         None if reach is None else [number(file) for file in reach],
         result.settings,
@@ -54,7 +55,7 @@ def to_record(result: FileResult, table: StringTable) -> Record:
 
 
 def from_record(record: Record, table: StringTable) -> FileResult:
-    candidates, calls, gpu_default_in, cuts, reached, groups, *rest = record
+    candidates, calls, gpu_default_in, cuts, reached, groups, entry, *rest = record
     may_hold, reach, settings, inputs, missing, present, e402, is_passed_over, mistyped = rest
     src, knowledge, machines = settings
 
@@ -74,6 +75,7 @@ def from_record(record: Record, table: StringTable) -> FileResult:
         tuple(map(_related, cuts)),
         frozenset((key(place), call and key(call)) for place, call in reached),
         frozenset((is_single_node, call and key(call)) for is_single_node, call in groups),
+        table.strings[entry],
     )
     return FileResult(
         analysis,
@@ -98,6 +100,7 @@ def _candidate(record: dict[str, Any]) -> Candidate:
         outranks=tuple(record["outranks"]),
         synthetic_call=record["synthetic_call"] and PlaceKey(*record["synthetic_call"]),
         same_cause=tuple(map(_span, record["same_cause"])),
+        launch=record["launch"] and tuple(record["launch"]),
         concerns=tuple(PlaceKey(*key) for key in record["concerns"]),
     )
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -39,14 +40,20 @@ class Files:
         self.lookups.add(Lookup(str(path), is_read=True))
         return self._reader.source(path)
 
+    @contextmanager
+    def noting_lookups(self) -> Iterator[set[Lookup]]:
+        """Keeps those of a block apart, for whoever keeps its result to charge later users with."""
+        outer, self.lookups = self.lookups, set()
+        try:
+            yield self.lookups
+        finally:
+            self.lookups = outer
+
     def remembered(self, question: Hashable, work_out: Callable[[], Answer]) -> Answer:
         """Works an answer out once. Whoever gets it later is charged with the same look-ups."""
         if question not in self._answers:
-            outer, self.lookups = self.lookups, set()
-            try:
-                self._answers[question] = work_out(), self.lookups
-            finally:
-                self.lookups = outer
+            with self.noting_lookups() as lookups:
+                self._answers[question] = work_out(), lookups
         answer: Answer
         answer, lookups = self._answers[question]
         self.lookups |= lookups

@@ -176,6 +176,13 @@ class Index:
 
         return self.files.remembered(("decorator", module, dotted), work_out)
 
+    def names_api(self, module: Path, dotted: str, model: str) -> bool:
+        def work_out() -> bool:
+            apis, targets = self.relevance.known.apis, self._look_up(module, tuple(dotted.split(".")), set())
+            return any(isinstance(each, str) and each in apis and apis[each].model == model for each in targets)
+
+        return self.files.remembered(("api", module, dotted, model), work_out)
+
     def refers_to(self, user: Path, module: Path, variable: str) -> bool:
         """Whether the code of one file names a global of another."""
         units, summary = set(self.summary(module).definitions.get(variable, ())), self.summary(user)

@@ -65,14 +65,15 @@ class Finder:
 
     def _search_path(self, importer: Path) -> list[str]:
         """Where `sys.path` is likely to lead: the importer's folder, those above it, and their source folders."""
-        folders = self._up_to_top(importer)
+        folders = self.folders_above(importer)
         packages = [folder for folder in folders if self._holds(folder, PACKAGE_FILE)]
         plain = [folder for folder in folders if folder not in packages]
         sources = [os.path.join(folder, name) for folder in plain for name in _SOURCE_FOLDERS]
         # Packages come last, and at all only because scripts are often run from inside one.
         return [*plain, *self._src, *filter(self._files.exists, sources), *packages]
 
-    def _up_to_top(self, importer: Path) -> list[str]:
+    def folders_above(self, importer: Path) -> list[str]:
+        """Its own folder and those above it, as far as the top of its project."""
         folders = [str(folder) for folder in importer.parents]
         for depth, folder in enumerate(folders, 1):
             if any(self._holds(folder, mark) for mark in _TOP_MARKS):

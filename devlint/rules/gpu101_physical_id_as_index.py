@@ -4,6 +4,8 @@
 written to it, or that comes from Slurm, Ray or GPUtil, is a valid index only while the mask is `0,1,...`. Under any
 other it fails with "invalid device ordinal", or picks the wrong card.
 
+One shell variable that is both the mask and the script's index is reported on the launch line.
+
 Bad:
 
 ```python
@@ -42,20 +44,20 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from devlint.fixes import indices
+from devlint.fixes import indices, texts
 from devlint.fixes.edits import Edits
 from devlint.fixes.proposal import Proposal, propose
 from devlint.fixes.safety import renumbering, values
 from devlint.knowledge import guesses
 from devlint.rules.common import callers, uses, writes
 from devlint.rules.rule import Report, rule
-from devlint.syntax.sites import Site
+from devlint.syntax.sites import Site, TextSite
 from devlint.tracer.facts import DeviceUse, EnvRead, EnvWrite
 from devlint.tracer.logic.values import Const, Space, Symbol, string_of
 from devlint.tracer.trace import Trace, coincide
 
 
-@rule("error", exposed_on=("scheduled",))
+@rule("error", exposed_on=("scheduled",), sees_launches=True)
 def check(trace: Trace) -> Iterator[Report]:
     for use, index, write in _physical_indices(trace):
         evidence = uses.index_evidence(use)
@@ -63,6 +65,9 @@ def check(trace: Trace) -> Iterator[Report]:
             evidence.insert(1, (write.site, f"it is written to {write.name} here"))
         late = writes.missed_deadline(trace, write) if write else None
         assert use.index is not None
+        # A script that writes one setting to the mask and uses it as an index is itself wrong, whatever the setting.
+        is_own_mask = write is not None and not isinstance(write.site, TextSite)
+        is_outside = callers.written_outside(use) is not None and not is_own_mask
         report = Report(
             use,
             "A physical GPU ID is used as an index. The mask renumbers the visible GPUs from 0, so with a mask such as "
@@ -70,10 +75,10 @@ def check(trace: Trace) -> Iterator[Report]:
             "Use the ID's position in the mask: 0 for the first, 1 for the second.",
             "used as an index here",
             evidence,
-            None if late else partial(_renumbering, trace, use, index, write),
+            None if late else partial(_renumbering_text if is_outside else _renumbering, trace, use, index, write),
             cause=index.site if isinstance(index, Const) else use.index.site,
         )
-        yield callers.at_faulty_call(trace, use, report)
+        yield report if is_own_mask and callers.written_outside(use) else callers.at_faulty_call(trace, use, report)
 
 
 def _physical_indices(trace: Trace) -> Iterator[tuple[DeviceUse, Const | Symbol, EnvWrite | None]]:
@@ -84,7 +89,7 @@ def _physical_indices(trace: Trace) -> Iterator[tuple[DeviceUse, Const | Symbol,
             guesses.DEVICE(index.name) or "cuda" in (string_of(index.subject.default) or "")
         )
         candidates = filter(_is_cut_from_device, masks) if is_device else masks
-        write = next((write for write in candidates if _holds(write, index) and _is_in_force(write, use)), None)
+        write = next((write for write in candidates if _holds(write, index) and _is_in_force(trace, write, use)), None)
         if write is not None or (
             index.space is Space.PHYSICAL and not is_device and not _checks_for_mask(trace, use, index)
         ):
@@ -96,7 +101,10 @@ def _physical_indices(trace: Trace) -> Iterator[tuple[DeviceUse, Const | Symbol,
             )
             ids = writes.visible_ids(write) or []
             is_wrong = str(number) in ids and number >= len(ids) and not constant.is_default
-            if is_same_literal and is_wrong and _is_in_force(write, use):
+            is_wrong |= (
+                isinstance(constant.site, TextSite) and str(number) in ids and not isinstance(write.site, TextSite)
+            )
+            if is_same_literal and is_wrong and _is_in_force(trace, write, use):
                 yield use, constant, write
 
 
@@ -113,9 +121,12 @@ def _holds(write: EnvWrite, index: Symbol) -> bool:
     return False
 
 
-def _is_in_force(write: EnvWrite, use: DeviceUse) -> bool:
+def _is_in_force(trace: Trace, write: EnvWrite, use: DeviceUse) -> bool:
     comes_after = write.when.order > use.when.order and write.when.context.overlaps(use.when.context)
-    return not comes_after and coincide(write, use)
+    is_replaced = isinstance(write.site, TextSite) and any(
+        other.site != write.site and coincide(other, use) for other in writes.mask_writes(trace)
+    )
+    return not comes_after and not is_replaced and coincide(write, use)
 
 
 def _checks_for_mask(trace: Trace, use: DeviceUse, index: Symbol) -> bool:
@@ -123,6 +134,13 @@ def _checks_for_mask(trace: Trace, use: DeviceUse, index: Symbol) -> bool:
     reads = trace.before(use, EnvRead, lambda read: trace.known.is_mask(read.name))
     is_from_mask = index.origin is not None and index.origin.kind == "mask"
     return not is_from_mask and any(read.when.function is use.when.function for read in reads)
+
+
+def _renumbering_text(trace: Trace, use: DeviceUse, index: Const | Symbol, write: EnvWrite | None) -> Proposal | None:
+    word, written = callers.written_outside(use), write.sole_unknown if write else None
+    is_whole_mask = isinstance(index, Symbol) and written is not None and written.subject is index.subject
+    changes = texts.set_index(word, 0, is_unknown=True) if word and is_whole_mask and not use.is_whole_list else None
+    return propose("Use its position in the mask", changes)
 
 
 def _renumbering(trace: Trace, use: DeviceUse, index: Const | Symbol, write: EnvWrite | None) -> Proposal | None:

@@ -4,6 +4,9 @@ It fails with "invalid device ordinal" on a machine with one GPU, and in a job t
 reported where the count was tested, where the program's own mask covers it, or as the default of an option. Nor is
 a device object that never reaches the framework: one that is only compared, kept as data or given to a mock.
 
+An index that a launch line or a configuration file gives is reported there, unless the job is seen to have that many
+GPUs. None below the setting `gpus-per-node` is reported.
+
 Bad:
 
 ```python
@@ -36,10 +39,11 @@ from devlint.tracer.logic import solver
 from devlint.tracer.trace import Trace
 
 
-@rule("warning", needs_callers=True, gives_way_to=("GPU101", "GPU102"))
+@rule("warning", needs_callers=True, gives_way_to=("GPU101", "GPU102"), sees_launches=True)
 def check(trace: Trace) -> Iterator[Report]:
     once = uses.Once()
     covered = max((len(writes.visible_ids(write) or ()) for write in writes.mask_writes(trace)), default=0)
+    covered = max(covered, trace.job_gpus or 0, trace.machines.gpus_per_node or 0)
     for use, index, number in uses.constant_indices(trace):
         if number < max(covered, 1) or index.is_default or use.default_of is not None or use.when.is_protected:
             continue

@@ -28,7 +28,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from devlint.fixes import edits, layout, spelling
+from devlint.fixes import edits, layout, spelling, texts
 from devlint.fixes.proposal import Proposal, propose
 from devlint.fixes.safety import values
 from devlint.knowledge import UNKNOWN_PART
@@ -36,13 +36,13 @@ from devlint.rules.common import callers, uses
 from devlint.rules.rule import Report, rule
 from devlint.syntax import contents
 from devlint.syntax.nodes import string_value
-from devlint.syntax.sites import Site
+from devlint.syntax.sites import Site, TextSite
 from devlint.tracer.facts import DeviceUse
 from devlint.tracer.logic.values import Const, Operand, Symbol, Text, integer_of
 from devlint.tracer.trace import Trace
 
 
-@rule("error", needs_callers=True, gives_way_to=("GPU101", "GPU301"))
+@rule("error", needs_callers=True, gives_way_to=("GPU101", "GPU301"), sees_launches=True)
 def check(trace: Trace) -> Iterator[Report]:
     for use in trace.of(DeviceUse, lambda use: use.is_rejected_number and not use.when.is_protected):
         if use.spelling is not None:
@@ -92,7 +92,7 @@ def _naming(given: Operand) -> Proposal | None:
 
 
 def _conversion(trace: Trace, use: DeviceUse) -> Proposal | None:
-    if use.argument is None or use.spelling is None or use.is_whole_list:
+    if use.argument is None or use.spelling is None or use.is_whole_list or callers.written_outside(use):
         return None
     site = use.spelling.site
     if (digits := string_value(site.node) or "").isdecimal():
@@ -115,6 +115,10 @@ def _is_name(use: DeviceUse) -> bool:
 def _respelling(trace: Trace, use: DeviceUse, literal: Site | None, text: str) -> Proposal | None:
     if literal is None:
         return None
+    if isinstance(literal, TextSite):
+        return propose(
+            "Correct the spelling", texts.respell_device(literal, text, trace.known.grammars[use.api.grammar])
+        )
     is_inline = use.site.node in literal.ancestors()
     if not is_inline and contents.string_openings(literal)[text.partition(UNKNOWN_PART)[0]] > 1:
         return None  # Other code compares with this spelling, or offers it as a choice.

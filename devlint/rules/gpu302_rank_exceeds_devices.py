@@ -1,7 +1,8 @@
 """A GPU is selected by local rank with neither availability nor count tested.
 
 A launcher starts as many processes as it is told to, whatever the GPUs. With too few, or none, the surplus ranks die
-with "invalid device ordinal" or "no CUDA-capable device", and the others wait for them.
+with "invalid device ordinal" or "no CUDA-capable device", and the others wait for them. A script is left alone
+if each of its launch lines is seen to fit its GPUs.
 
 Bad:
 
@@ -35,6 +36,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Literal
 
 from devlint.fixes import guards
 from devlint.knowledge import guesses
@@ -51,6 +53,7 @@ from devlint.tracer.trace import Trace
     needs_callers=True,
     gives_way_to=("GPU101", "GPU104", "GPU301", "GPU303"),
     exposed_on=("two-ranks", "too-many-ranks"),
+    sees_launches=True,
 )
 def check(trace: Trace) -> Iterator[Report]:
     selections: dict[Symbol, list[DeviceUse]] = {}
@@ -76,4 +79,14 @@ def check(trace: Trace) -> Iterator[Report]:
                 uses.index_evidence(use),
                 partial(guards.propose_guard, trace, use, "Check the count first"),
                 cause=index.subject,
+                launch=None if index.space is Space.WORKER else _outcome_of_launch(trace),
             )
+
+
+def _outcome_of_launch(trace: Trace) -> Literal["fails", "fits"] | None:
+    """A line that may not fit counts as failing, and one with no launcher has no say."""
+    job = trace.started.job if trace.started else None
+    if job is None or job.launcher is None:
+        return None
+    gpus = trace.job_gpus or trace.machines.gpus_per_node or 0
+    return "fits" if job.processes is not None and job.processes <= gpus else "fails"

@@ -2,6 +2,7 @@
 
 torchrun sets `LOCAL_RANK` and passes no flag, so every process keeps the default and they all take one GPU, or none.
 Since PyTorch 2.0, `torch.distributed.launch` passes `--local-rank`, which argparse does not take for `--local_rank`.
+Where a launch line shows that, it is reported even if the flag is never used.
 
 Bad:
 
@@ -40,16 +41,29 @@ from functools import partial
 from devlint.fixes import options
 from devlint.fixes.proposal import Proposal, propose
 from devlint.rules.rule import Report, rule
-from devlint.tracer.facts import DeviceUse, Option, ProcessGroup
+from devlint.tracer.facts import DeviceUse, Option, Parsing, ProcessGroup
 from devlint.tracer.logic.values import Symbol
 from devlint.tracer.trace import Trace
 
 
-@rule("warning", exposed_on=("two-ranks",))
+@rule("warning", exposed_on=("two-ranks",), sees_launches=True)
 def check(trace: Trace) -> Iterator[Report]:
     declared = {flag for option in trace.of(Option) for flag in option.flags}
     for option in trace.of(Option):
         if not any(re.fullmatch("--local[-_]rank", flag) for flag in option.flags):
+            continue
+        started = trace.started
+        flag = started.job.rank_flag if started else None
+        if started and flag and _is_refused(trace, option, flag):
+            yield Report(
+                option,
+                f"{started.job.launcher} passes {flag}, which this parser does not know, so the script exits at once",
+                "Take the default from LOCAL_RANK, and accept both --local_rank and --local-rank.",
+                f"{flag} is not accepted",
+                [(started.place, "it is started here")],
+                partial(_defaulting, option, declared),
+                launch="fails",
+            )
             continue
         use = next(iter(trace.of(DeviceUse, partial(_carries, flag=option.value))), None)
         is_needed = use is not None or (option.is_required and not option.site.is_conditional)
@@ -65,9 +79,18 @@ def check(trace: Trace) -> Iterator[Report]:
             f"The local rank comes only from this flag. torchrun sets LOCAL_RANK instead, so under it {effect}",
             "Take the default from LOCAL_RANK, and accept both --local_rank and --local-rank.",
             "LOCAL_RANK is never read",
-            [(use.site if use else None, "it picks the GPU here")],
+            [
+                (use.site if use else None, "it picks the GPU here"),
+                (started.place if started else None, "it is started here"),
+            ],
             partial(_defaulting, option, declared),
+            launch=None if not (started and started.job.sets_local_rank) else "fits" if flag in declared else "fails",
         )
+
+
+def _is_refused(trace: Trace, option: Option, flag: str) -> bool:
+    parsings = trace.of(Parsing, lambda parsing: not parsing.flags.isdisjoint(option.flags))
+    return any(parsing.is_strict and flag not in parsing.flags for parsing in parsings)
 
 
 def _defaulting(option: Option, declared: set[str]) -> Proposal | None:

@@ -37,6 +37,8 @@ class Report:
     """Of the reports that share one, such as the uses of one constant, only the first place is shown."""
     same_cause: Sequence[Place] = ()
     """The other places, for a rule that groups them itself."""
+    launch: Literal["fails", "fits"] | None = None
+    """In the trace of a launch line, for a place in Python. If all of a script's lines fit, it has no finding there."""
     needs_several_nodes: bool = False
     """The finding is dropped if every process group in the project is on one machine."""
     needs_own_start: bool = False
@@ -61,6 +63,8 @@ class Rule:
     """The codes of more specific rules. Where one of their findings overlaps this rule's, only theirs is reported."""
     exposed_on: tuple[MachineKind, ...]
     """Where `devlint verify` can see the mistake, besides the one GPU and the workstation that it always tries."""
+    sees_launches: bool
+    """It also reads the traces of launch lines."""
     summary: str
     explanation: str
     find: Callable[[Trace], Iterator[Report]]
@@ -74,6 +78,7 @@ def rule(
     needs_cpu_default: bool = False,
     gives_way_to: tuple[str, ...] = (),
     exposed_on: tuple[MachineKind, ...] = (),
+    sees_launches: bool = False,
 ) -> Callable[[Callable[[Trace], Iterator[Report]]], Rule]:
     def describe(find: Callable[[Trace], Iterator[Report]]) -> Rule:
         code, _, name = find.__module__.rpartition(".")[2].partition("_")
@@ -88,6 +93,7 @@ def rule(
             needs_cpu_default,
             gives_way_to,
             exposed_on,
+            sees_launches,
             summary,
             explanation,
             find,

@@ -7,16 +7,18 @@ Its module code runs first, with every call followed. Then each of its functions
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import starmap
+from pathlib import Path
 
 from devlint.index.graph import Index
 from devlint.sources.source import Source
 from devlint.syntax.parsing import ParseFailure
 from devlint.syntax.sites import TextRange
-from devlint.tracer.facts import Unparsed, UnseenCode
+from devlint.tracer.facts import Fact, Unparsed, UnseenCode
 from devlint.tracer.launches import read_shell_blocks
-from devlint.tracer.libraries import networks
+from devlint.tracer.libraries import environment, networks
+from devlint.tracer.libraries.command_line import CommandLine
 from devlint.tracer.libraries.objects import Network
 from devlint.tracer.python import calls, functions, members
 from devlint.tracer.python.arguments import Arguments
@@ -38,16 +40,35 @@ def trace_file(
     if not tree.fragments:
         return Trace(source, [*read_shell_blocks(source), *_unparsed(source, tree.errors)], known)
     t = Tracer(index, trees.of, tree, use_shortcuts=use_shortcuts and not is_debugging, is_debugging=is_debugging)
-    for fragment in tree.fragments:
+    _run_module(t)
+    _SyntheticCalls(t).make_all()
+    failures = [*tree.errors, *(own.error for own in t.defined if own.error and own in t.entered)]
+    return trace_of(t, [*read_shell_blocks(source), *_unparsed(source, failures)])
+
+
+def run_script(index: Index, trees: Trees, script: Path, line: CommandLine, *, use_shortcuts: bool) -> Tracer:
+    """As a launch line runs it, so with no synthetic calls."""
+    t = Tracer(index, trees.of, trees.of(script), use_shortcuts=use_shortcuts, is_debugging=False)
+    t.command_line = line
+    for name, value in line.environment:
+        environment.inherit(t, name, value)
+    _run_module(t)
+    return t
+
+
+def _run_module(t: Tracer) -> None:
+    for fragment in t.entry.tree.fragments:
         t.frame.fragment, t.is_alive = fragment, True
         t.execute(fragment.body)
     t.is_alive = True
-    _SyntheticCalls(t).make_all()
-    failures = [*tree.errors, *(own.error for own in t.defined if own.error and own in t.entered)]
+
+
+def trace_of(t: Tracer, other_facts: Sequence[Fact] = ()) -> Trace:
+    index, source = t.index, t.entry.tree.source
     return Trace(
         source,
-        [*t.facts, *starmap(UnseenCode, t.unseen_code), *read_shell_blocks(source), *_unparsed(source, failures)],
-        known,
+        [*t.facts, *starmap(UnseenCode, t.unseen_code), *other_facts],
+        t.known,
         gpu_count=t.gpu_count,
         libraries=t.libraries,
         mentions=lambda *names, strings=(): index.mentions(source.path, names, strings),

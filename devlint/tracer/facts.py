@@ -191,6 +191,15 @@ class Option(CodeFact):
 
 
 @dataclass(frozen=True, eq=False)
+class Parsing(CodeFact):
+    """A parser reads the command line."""
+
+    flags: frozenset[str]
+    is_strict: bool
+    """It exits on a flag that it does not know."""
+
+
+@dataclass(frozen=True, eq=False)
 class UnseenSetup(CodeFact):
     """A call that was not followed, and that may choose a device."""
 

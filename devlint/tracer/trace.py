@@ -8,15 +8,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import libcst as cst
 
 from devlint.jobs.machines import Machines
+from devlint.jobs.records import Job
 from devlint.knowledge import Knowledge
 from devlint.sources.source import Source
 from devlint.syntax.parsing import Definition
-from devlint.syntax.sites import Site
+from devlint.syntax.sites import Site, TextRange
 from devlint.tracer.facts import DeviceUse, Fact, Milestone, TaggedCall
 from devlint.tracer.logic import solver
 from devlint.tracer.logic.conditions import Condition
@@ -25,6 +26,14 @@ from devlint.tracer.python.moments import Context
 from devlint.tracer.python.state import Cut
 
 Kind = TypeVar("Kind", bound=Fact)
+
+
+class Started(NamedTuple):
+    """The launch line that a script is traced for."""
+
+    job: Job
+    place: TextRange
+    allocation_at: TextRange | None
 
 
 @dataclass
@@ -46,6 +55,7 @@ class Trace:
     cuts: Sequence[Cut] = ()
     is_inert_import: Callable[[cst.CSTNode], bool] = lambda statement: False
     reports_e402: Callable[[Path], bool] = lambda path: False
+    started: Started | None = None
     machines: Machines = field(default_factory=Machines)
     _live: dict[type, list[Fact]] = field(default_factory=dict)
 
@@ -117,6 +127,12 @@ class Trace:
     def _up_to(self, last: Context, kind: type[Kind]) -> Iterator[Kind]:
         lists = (self._by_context.get((kind, context, False), ()) for context in last.lineage())
         return (fact for fact in heapq.merge(*lists, key=lambda fact: fact.when.order) if isinstance(fact, kind))
+
+    @property
+    def job_gpus(self) -> int | None:
+        """How many GPUs the launch line gives."""
+        allocation = self.started.job.allocation if self.started else None
+        return allocation.gpus if allocation else None
 
     @property
     def has_gpu(self) -> Condition:

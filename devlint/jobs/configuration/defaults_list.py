@@ -93,7 +93,9 @@ class _Expansion:
                 name = posixpath.join(default.group, str(option))
                 is_below = "absolute" not in default.keywords
                 relative = default.group.removeprefix(folder) if is_below else default.group
-                package = _placed(outer, relative.replace("/", ".") if default.package is None else default.package, name)
+                package = _placed(
+                    outer, relative.replace("/", ".") if default.package is None else default.package, name
+                )
                 is_optional = "optional" in default.keywords
                 yield from self._file(name, package, is_placed=default.package is not None, is_optional=is_optional)
             elif option is not None:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from devlint.rules.rule import Report
 from devlint.syntax import expressions, scopes
-from devlint.syntax.sites import Site
+from devlint.syntax.sites import Site, TextSite
 from devlint.tracer.facts import DeviceUse
-from devlint.tracer.logic.values import Value
+from devlint.tracer.logic.values import Symbol, Value
 from devlint.tracer.trace import Trace
 
 
@@ -61,15 +61,28 @@ def serves_only_as_device(trace: Trace, variable: Site) -> bool:
     return True
 
 
+def written_outside(use: DeviceUse) -> TextSite | None:
+    """Where a launch line or a configuration file gives the device, if one does."""
+    for operand in filter(None, (use.index, use.spelling)):
+        value = operand.value
+        origin = value.origin if isinstance(value, Symbol) else None
+        sites = (origin.site if origin else getattr(value, "site", None), operand.site)
+        if site := next((site for site in sites if isinstance(site, TextSite)), None):
+            return site
+    return None
+
+
 def at_faulty_call(trace: Trace, use: DeviceUse, report: Report) -> Report:
     """Within one file the finding stays with the framework's call. A helper in another file is shared."""
-    fault = faulty_call(trace, use)
-    if fault is None or fault.call.source.path == report.place.source.path:
+    outside = written_outside(use)
+    fault = None if outside else faulty_call(trace, use)
+    place = outside or (fault.call if fault else report.place)
+    if place.source.path == report.place.source.path:
         return report
     return replace(
         report,
-        at=fault.call,
-        label="passed here",
+        at=place,
+        label="given here" if outside else "passed here",
         evidence=[*report.evidence, (report.place, report.label)],
         same_cause=[report.place, *report.same_cause],
     )

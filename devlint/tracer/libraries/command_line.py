@@ -1,17 +1,20 @@
 """The arguments that a launch line gives the traced script.
 
-A script is first *probed*: traced with no line at all, to learn which options decide something about devices. Lines that
-agree on those options then share one trace, in which the other options stay unknown.
+A script is first *probed*: traced with no line at all, to learn which options decide something about devices. Lines
+that agree on those options then share one trace, in which the other options stay unknown.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from devlint.tracer.logic.values import Operand
+from devlint.tracer.logic.values import Operand, Value
+
+POSITIONAL = ""
+"""The flag under which the words before the first option are kept."""
 
 
 class Override(NamedTuple):
@@ -32,6 +35,11 @@ class CommandLine:
     overrides: Sequence[Override] = ()
     is_open: bool = True
     """More may be passed than is known."""
+    decided: Set[str] = frozenset()
+    """The flags that matter. If one is not in `options`, the line does not give it."""
+    argv: Value | None = None
+    """For a script that takes a device from `sys.argv`."""
+    environment: Sequence[tuple[str, Operand]] = ()
     asked: set[str] = field(default_factory=set)
     """The flags that a model has asked about. A probe takes them to matter."""
 

@@ -159,6 +159,11 @@ def _is_set_already(t: DeviceState, name: str) -> Condition:
     return _was_set(t, name) if _current(t, name) is _INHERITED else ALWAYS
 
 
+def inherit(t: DeviceState, name: str, value: Operand) -> None:
+    """A variable that the launch line sets is written before anything else happens."""
+    write(t, Operand(Const(name), value.site), value, value.site)
+
+
 def put(t: DeviceState, api: Api, arguments: Arguments) -> Value:
     key, value = arguments.get(0), arguments.get(1)
     if key is not None and value is not None:

@@ -12,6 +12,7 @@ from devlint.tracer.facts import ChildStart, Evaluated, Milestone, UncalledTest,
 from devlint.tracer.libraries import (
     checkpoints,
     classes,
+    command_functions,
     devices,
     environment,
     fakes,
@@ -51,6 +52,8 @@ class DeviceHooks:
             t.record(Milestone(statements[-1].statement, t.now(), name, statements[-1].module, tuple(statements)))
 
     def referred_to(self, value: External, site: Site) -> Value:
+        if value.qualified == "sys.argv" and self._t.command_line.argv is not None:
+            return self._t.command_line.argv
         api = self._t.known.apis.get(value.qualified)
         return Uncalled(value, site) if api is not None and api.returns.endswith("available") else value
 
@@ -183,6 +186,8 @@ class DeviceHooks:
             idle_devices.note(t, arguments.values, arguments.site, is_used=False)
             return callee.unassigned("return_value")
         idle_devices.note_call(t, callee, arguments)
+        if type(callee) is Function and (result := command_functions.call_command(t, callee, arguments)):
+            return result
         if wrapped := networks.wrap_by_name(t, callee, arguments):
             return wrapped
         if isinstance(callee, External | Uncalled):

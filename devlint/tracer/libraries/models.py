@@ -9,6 +9,7 @@ from devlint.tracer.facts import TaggedCall
 from devlint.tracer.libraries import (
     checkpoints,
     classes,
+    command_functions,
     commands,
     devices,
     environment,
@@ -99,6 +100,8 @@ MODELS: dict[str, Callable[[DeviceState, Api, Arguments], Value]] = {
     "": devices.call,
     "collective": processes.collective,
     "command": commands.run,
+    "command-function": command_functions.run_function,
+    "command-option": lambda t, api, arguments: Symbol(),
     "copy-variables": lambda t, api, arguments: environment.copy(t),
     "data-loader": processes.data_loader,
     "dataclass-parser": classes.dataclass_parser,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from devlint.syntax.sites import Site
 from devlint.tracer.logic.conditions import PathCondition
@@ -28,8 +28,24 @@ class Uncalled(Value):
     site: Site
 
 
+class Declaration(NamedTuple):
+    """How a parser reads one option."""
+
+    flags: tuple[str, ...]
+    converter: Value | None = None
+    takes_list: bool = False
+    switch: bool | None = None
+    """For a flag that takes no value: what giving it means."""
+    position: int = 0
+    """For a positional one: how many others come before it."""
+
+
 class Parser(Instance):
     """An argparse parser or one of its groups. Its fields are the options' values."""
+
+    def __init__(self, born: int) -> None:
+        super().__init__(None, born)
+        self.declarations: dict[Hashable, Declaration] = {}
 
 
 @dataclass(eq=False)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from devlint.knowledge import Api
 from devlint.syntax.sites import Site
-from devlint.tracer.facts import Option
-from devlint.tracer.libraries.objects import Parser
+from devlint.tracer.facts import Option, Parsing
+from devlint.tracer.libraries.given_options import value_on_line
+from devlint.tracer.libraries.objects import Declaration, Parser
 from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.items import Items
 from devlint.tracer.logic.values import (
@@ -30,10 +31,11 @@ _SAME_PARSER = {"add_argument_group", "add_mutually_exclusive_group", "add_subpa
 
 
 def new_parser(t: DeviceState, api: Api, arguments: Arguments) -> Value:
-    parser, parents = Parser(None, t.store.birth()), arguments.value(None, "parents")
+    parser, parents = Parser(t.store.birth()), arguments.value(None, "parents")
     for parent in parents.known if type(parents) is Items else ():
         if type(parent.value) is Parser:
             parser.fields |= parent.value.fields
+            parser.declarations |= parent.value.declarations
     return parser
 
 
@@ -47,11 +49,50 @@ def call_method(t: DeviceState, parser: Parser, name: str, arguments: Arguments)
     elif name.startswith("parse_"):
         namespace = Namespace("options")
         namespace.fields |= parser.fields
+        if arguments.get(0, "args") is None or _is_none(arguments.value(0, "args")):
+            _read_command_line(t, parser, namespace, arguments.site)
+            t.record(Parsing(arguments.site, t.now(), _flags_of(parser), is_strict="known" not in name))
         if isinstance(filled := arguments.value(1, "namespace"), Holder):
             mappings.forget_constants(t, filled)
         rest = Operand(Symbol(), arguments.site)
         return Items([Operand(namespace, arguments.site), rest], is_exact=True) if "known" in name else namespace
     return parser if name in _SAME_PARSER else Symbol()
+
+
+def _is_none(value: Value | None) -> bool:
+    return type(value) is Const and value.value is None
+
+
+def _flags_of(parser: Parser) -> frozenset[str]:
+    return frozenset(flag for declared in parser.declarations.values() for flag in declared.flags)
+
+
+def _read_command_line(t: DeviceState, parser: Parser, namespace: Namespace, site: Site) -> None:
+    for destination, declared in parser.declarations.items():
+        if type(option := parser.fields.get(destination)) is Symbol and declared.position >= 0:
+            namespace.fields[destination] = value_on_line(t, declared, option, site)
+
+
+def _declaration(parser: Parser, destination: str, flags: tuple[str, ...], arguments: Arguments) -> Declaration:
+    """Its position is -1 if the line cannot settle it: it has an action of its own, or shares its destination."""
+    action, count = string_of(arguments.value(None, "action")), arguments.value(None, "nargs")
+    switch = {"store_true": True, "store_false": False}.get(action or "")
+    is_plain = (
+        action == "store"
+        or "action" not in arguments.keywords
+        or (switch is not None and "default" not in arguments.keywords)
+    )
+    earlier = [each for each in parser.declarations.values() if not each.flags[0].startswith("-")]
+    is_shared = destination in parser.declarations and parser.declarations[destination].flags != flags
+    position = 0 if flags[0].startswith("-") else -1 if any(each.takes_list for each in earlier) else len(earlier)
+    takes_list = count is not None and string_of(count) != "?"
+    return Declaration(
+        flags,
+        arguments.value(None, "type"),
+        takes_list,
+        switch,
+        position if is_plain and not is_shared and not arguments.is_open else -1,
+    )
 
 
 def _set_defaults(t: DeviceState, parser: Parser, arguments: Arguments) -> None:
@@ -80,6 +121,7 @@ def add_argument(t: DeviceState, parser: Parser | None, arguments: Arguments) ->
         _describe(option, arguments, is_required)
     if parser is not None:
         t.store.assign(parser, destination, option)
+        parser.declarations[destination] = _declaration(parser, destination, flags, arguments)
     t.record(Option(arguments.site, t.now(), flags, option, is_required))
     return NONE
 

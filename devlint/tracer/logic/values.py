@@ -18,7 +18,9 @@ from devlint.syntax.sites import Site
 from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition, Relation, Subject, Test, all_of, any_of
 
 Form = Literal["int", "str", "list"]
-OriginKind = Literal["option", "variable", "mask", "call", "parameter", "input", "checkpoint", "gpu-table", "loader"]
+OriginKind = Literal[
+    "option", "variable", "mask", "call", "parameter", "input", "checkpoint", "gpu-table", "loader", "launch"
+]
 _MOST_ALTERNATIVES = 16
 _LARGEST_GUARD = 24
 

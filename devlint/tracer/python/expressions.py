@@ -159,13 +159,13 @@ def _yield(t: State, node: cst.Yield) -> Value:
 def evaluate_call(t: State, node: cst.Call, is_discarded: bool = False) -> Value:
     if type(node.func) is cst.Attribute:
         receiver = t.operand(node.func.value)
-        result = calls.call_method(t, receiver, node.func.attr.value, _arguments(t, node, is_discarded))
+        result = calls.call_method(t, receiver, node.func.attr.value, evaluate_arguments(t, node, is_discarded))
     else:
-        result = calls.call(t, evaluate(t, node.func), _arguments(t, node, is_discarded))
+        result = calls.call(t, evaluate(t, node.func), evaluate_arguments(t, node, is_discarded))
     return latest(result)
 
 
-def _arguments(t: State, node: cst.Call, is_discarded: bool) -> Arguments:
+def evaluate_arguments(t: State, node: cst.Call, is_discarded: bool = False) -> Arguments:
     arguments = Arguments(t.site(node), is_discarded=is_discarded)
     for argument in node.args:
         operand = t.operand(argument.value)

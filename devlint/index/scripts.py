@@ -1,0 +1,68 @@
+"""Finds the file of the project that a launch line starts."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from devlint.index.graph import Index
+from devlint.jobs import read_shell
+from devlint.jobs.records import Job, Word
+from devlint.sources.source import Source
+
+_OWN_FOLDER = "$0/.."
+
+
+def jobs_of(index: Index, shell: Source) -> Iterator[tuple[Job, Path]]:
+    """Each with the script of the project that it starts."""
+    for block in shell.shell_blocks if shell.kind == "shell" else ():
+        for job in read_shell(shell.shell_text(block), block.start).jobs:
+            if (script := _script_of(index, job, shell.path)) is not None:
+                yield job, script
+
+
+def folder_of(index: Index, job: Job, shell: Path) -> Path | None:
+    """Where `cd` leads, if that is a folder of the project."""
+    if job.folder is None:
+        return None
+    if (text := job.folder.text) is not None and text.startswith(_OWN_FOLDER):
+        return Path(os.path.normpath(f"{shell.parent}{text.removeprefix(_OWN_FOLDER)}"))
+    return _resolved(index, job.folder, index.finder.folders_above(shell))
+
+
+def _script_of(index: Index, job: Job, shell: Path) -> Path | None:
+    """With no `cd`, a script is run from its own folder or from one above it."""
+    folder, above = folder_of(index, job, shell), index.finder.folders_above(shell)
+    bases = [str(folder)] if folder else above
+    if not job.is_module:
+        text = job.program.text or ""
+        if text.startswith(_OWN_FOLDER):
+            bases, program = [str(shell.parent)], Word((f".{text.removeprefix(_OWN_FOLDER)}",), 0, 0)
+        else:
+            program = job.program
+        found = _resolved(index, program, bases, above)
+        return found if found is not None and found.suffix == ".py" else None
+    stem = (job.program.text or "").replace(".", "/")
+    files = (
+        os.path.join(base, top, name)
+        for base in bases
+        for top in ("", "src")
+        for name in (f"{stem}.py", f"{stem}/__main__.py")
+    )
+    return next((Path(file) for file in files if stem and index.files.exists(file)), None)
+
+
+def _resolved(index: Index, path: Word, bases: list[str], others: list[str] | None = None) -> Path | None:
+    """A relative path from the nearest base. One from another machine by its longest ending, if that fits one file."""
+    text = path.text
+    if text is not None and not text.startswith(("/", "~")):
+        nearest = (os.path.normpath(os.path.join(base, text)) for base in bases)
+        return next((Path(name) for name in nearest if index.files.exists(name)), None)
+    ending = path.parts[-1] if path.parts and isinstance(path.parts[-1], str) else ""
+    names = PurePosixPath(ending).parts[1:]  # The first is the root, or is joined to something unknown.
+    for start in range(len(names)):
+        tried = {os.path.normpath(os.path.join(base, *names[start:])) for base in others or bases}
+        if found := [name for name in sorted(tried) if index.files.exists(name)]:
+            return Path(found[0]) if len(found) == 1 else None
+    return None

@@ -1,0 +1,1 @@
+"""Traces the scripts that launch lines start, with those lines' arguments and environment."""

@@ -1,0 +1,71 @@
+"""Gives a trace for each job of a shell script. Jobs that differ in nothing that matters share one."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from devlint.index import scripts
+from devlint.index.files import Lookup
+from devlint.index.graph import Index
+from devlint.jobs.records import Job
+from devlint.sources.source import Source
+from devlint.syntax.sites import TextRange
+from devlint.tracer.entry_points import run_script, trace_of
+from devlint.tracer.launched import lines
+from devlint.tracer.launched.probe import Inputs, inputs_that_matter
+from devlint.tracer.libraries.command_line import CommandLine
+from devlint.tracer.trace import Started, Trace
+from devlint.tracer.trees import Trees
+
+_KEPT_TRACES = 32
+
+
+class _Shared(NamedTuple):
+    trace: Trace
+    line: lines.BoundLine
+    lookups: set[Lookup]
+
+
+class JobTraces:
+    """Keep one for many shell scripts, since a sweep is often spread over hundreds."""
+
+    def __init__(self, index: Index, trees: Trees, *, use_shortcuts: bool) -> None:
+        self._index = index
+        self._trees = trees
+        self._use_shortcuts = use_shortcuts
+        self._shared: OrderedDict[Hashable, _Shared] = OrderedDict()
+
+    def of(self, shell: Source) -> Iterator[Trace]:
+        """Be done with each trace before asking for the next, which may be the same one, pointed at another line."""
+        index = self._index
+        for job, script in scripts.jobs_of(index, shell):
+            if not index.is_worth_tracing(script) or not self._trees.of(script).fragments:
+                continue
+            inputs = index.files.remembered(("inputs", script), lambda script=script: self._probe(script))  # type: ignore[misc]
+            slots = lines.slots_of(job, inputs, index.relevance)
+            shared = self._trace(shell, job, script, slots, inputs)
+            shared.line.point_at(shell, job, slots)
+            allocation = TextRange(shell, job.allocation.start, job.allocation.end) if job.allocation else None
+            yield replace(shared.trace, started=Started(job, TextRange(shell, job.start, job.end), allocation))
+
+    def _probe(self, script: Path) -> Inputs:
+        t = run_script(self._index, self._trees, script, CommandLine(), use_shortcuts=self._use_shortcuts)
+        return inputs_that_matter(t)
+
+    def _trace(self, shell: Source, job: Job, script: Path, slots: list[lines.Slot], inputs: Inputs) -> _Shared:
+        files, folder = self._index.files, scripts.folder_of(self._index, job, shell.path)
+        key = files, script, folder, job.has_more_arguments, lines.shape_of(slots)
+        if key not in self._shared:
+            line = lines.BoundLine(shell, job, slots, inputs, folder)
+            with files.noting_lookups() as lookups:
+                t = run_script(self._index, self._trees, script, line.command_line, use_shortcuts=self._use_shortcuts)
+            self._shared[key] = _Shared(trace_of(t), line, lookups)
+            if len(self._shared) > _KEPT_TRACES:
+                self._shared.popitem(last=False)
+        self._shared.move_to_end(key)
+        files.lookups |= self._shared[key].lookups
+        return self._shared[key]
