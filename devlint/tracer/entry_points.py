@@ -54,6 +54,7 @@ def trace_file(
         is_inert_import=t.importer.is_inert,
         # Functions that only call each other have no real caller, and must not clear each other's findings.
         completed=t.completed - t.recursive,
+        escaped=t.escaped,
         parameters_given=t.parameters_given,
         refers_to=lambda module, variable: index.refers_to(source.path, module, variable),
         cuts=t.cuts,

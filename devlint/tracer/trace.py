@@ -38,6 +38,8 @@ class Trace:
     """Whether the file or a module that it imports has one of these names or `strings`, in code that ran or not."""
     completed: Set[Definition] = frozenset()
     """The functions that were traced to their end."""
+    escaped: Set[Definition] = frozenset()
+    """Those that unknown code is given, and may call with anything."""
     parameters_given: Mapping[Site, Collection[Site]] = field(default_factory=dict)
     """For each argument of a call that was followed, the names of the parameters that received it."""
     refers_to: Callable[[Path, str], bool] = lambda module, variable: False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from devlint.findings import Fix
-from devlint.fixes.proposal import Proposal
+from devlint.fixes.proposal import Proof, Proposal
 from devlint.syntax import scopes
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import Fact
@@ -29,7 +29,13 @@ def judge(proposal: Proposal, fault: Fact, trace: Trace) -> Fix | None:
         return None
     # A program that catches the failure works today, by another route than it would take once it is fixed.
     is_safe = proposal.proof is not None and not fault.when.is_caught and not trace.cuts
+    is_safe &= proposal.proof is Proof.FOR_ANY_CONTEXT or not _has_unseen_callers(fault, trace)
     return Fix("safe" if is_safe else "unsafe", proposal.message, proposal.edits)
+
+
+def _has_unseen_callers(fault: Fact, trace: Trace) -> bool:
+    running = {site.scope for site in (*fault.when.callers, fault.site) if isinstance(site, Site)}
+    return any(function.site in running for function in trace.escaped)
 
 
 def _calls_shadowed_name(proposal: Proposal, site: Site) -> bool:

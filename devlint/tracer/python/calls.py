@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from devlint.syntax import expressions
+from devlint.syntax.parsing import Definition
 from devlint.tracer.logic.items import Items
 from devlint.tracer.logic.values import Choice, Holder, Operand, Symbol, Value, alternatives
 from devlint.tracer.python import builtins, functions, mappings, members, sequences, stdlib, strings
@@ -49,9 +51,18 @@ def _call(t: State, callee: Value, arguments: Arguments) -> Value:
             _forget_contents(t, arguments)
     if isinstance(callee, Instance) and callee.unassigned("__call__"):
         return call(t, members.attribute(t, callee, "__call__"), arguments)
+    t.escaped.update(_functions_among(arguments))
     if not t.modules.is_importing and _may_do_anything(callee, arguments):
         t.note_unseen_code(arguments.site)
     return t.hooks.unfollowed(callee, arguments)
+
+
+def _functions_among(arguments: Arguments) -> Iterator[Definition]:
+    for _, given in (option for value in arguments.values for option in alternatives(value)):
+        called = given.lookup("__init__") if type(given) is Class else given
+        function = called.function if type(called) is Method else called
+        if type(function) is Function:
+            yield function.definition
 
 
 def _may_do_anything(callee: Value, arguments: Arguments) -> bool:

@@ -125,6 +125,8 @@ class State(ABC):
         """Those that were also traced to their end."""
         self.parameters_given: dict[Site, dict[Site, None]] = {}
         """For each argument of a call that was followed, the names of the parameters that received it."""
+        self.escaped: set[Definition] = set()
+        """Those that unknown code is given, and may call with anything."""
         self.unseen_code: list[tuple[Site, Moment, bool]] = []
         self.recursive: set[Definition] = set()
         """The functions that call the root of a synthetic call back."""
