@@ -32,6 +32,8 @@ class Candidate(NamedTuple):
     needs_several_nodes: bool = False
     same_cause: tuple[Span, ...] = ()
     """Other places that fail for the same reason, and are not reported by themselves."""
+    moved_from: Span | None = None
+    """The line of a shared helper, whose settings still have a say."""
     concerns: tuple[PlaceKey, ...] = ()
     """The fix is safe only if every context that reaches these places calls for it too."""
     replaces_value: bool = False

@@ -61,6 +61,7 @@ class Candidates:
             needs_cpu_default=rule.needs_cpu_default,
             needs_several_nodes=report.needs_several_nodes,
             same_cause=tuple(place.span for place in others),
+            moved_from=report.same_cause[0].span if report.is_moved else None,
             concerns=tuple(map(_key, proposal.concerns)) if proposal and is_contextual else (),
             replaces_value=proposal is not None and proposal.replaces_value,
         )

@@ -204,12 +204,13 @@ class Linter:
         ]
 
     def _reportable(self) -> list[Merged]:
-        return self._unsuppressed(
-            [
-                each
-                for each in self.merged
-                if self.resolver.for_file(each.finding.span.path).reports(each.finding, opt_in=each.candidate.is_opt_in)
-            ]
+        return self._unsuppressed(list(filter(self._is_selected, self.merged)))
+
+    def _is_selected(self, merged: Merged) -> bool:
+        finding, opt_in = merged.finding, merged.candidate.is_opt_in
+        spans = filter(None, (finding.span, merged.candidate.moved_from))
+        return all(
+            self.resolver.for_file(span.path).reports(finding._replace(span=span), opt_in=opt_in) for span in spans
         )
 
     def _unsuppressed(self, found: Sequence[Merged]) -> list[Merged]:

@@ -87,7 +87,9 @@ def from_record(record: Record, table: StringTable) -> FileResult:
 
 def _candidate_record(candidate: Candidate) -> dict[str, Any]:
     same_cause = [_span_record(span) for span in candidate.same_cause]
-    return candidate._asdict() | {"finding": _finding_record(candidate.finding), "same_cause": same_cause}
+    moved_from = candidate.moved_from and _span_record(candidate.moved_from)
+    finding = _finding_record(candidate.finding)
+    return candidate._asdict() | {"finding": finding, "same_cause": same_cause, "moved_from": moved_from}
 
 
 def _candidate(record: dict[str, Any]) -> Candidate:
@@ -96,6 +98,7 @@ def _candidate(record: dict[str, Any]) -> Candidate:
         outranks=tuple(record["outranks"]),
         synthetic_call=record["synthetic_call"] and PlaceKey(*record["synthetic_call"]),
         same_cause=tuple(map(_span, record["same_cause"])),
+        moved_from=record["moved_from"] and _span(record["moved_from"]),
         concerns=tuple(PlaceKey(*key) for key in record["concerns"]),
     )
 

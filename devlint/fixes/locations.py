@@ -14,7 +14,7 @@ from devlint.fixes.safety import order
 from devlint.fixes.safety.checkpoints import CheckpointUses
 from devlint.knowledge import guesses
 from devlint.syntax import contents, expressions, scopes
-from devlint.syntax.nodes import dotted_name
+from devlint.syntax.nodes import dotted_name, last_name
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import DefaultDevice, DeviceUse, UnmappedLoad
 from devlint.tracer.logic.values import Const, Symbol
@@ -42,7 +42,7 @@ class Locations:
         }
         self._devices_in = cache(self._find_devices_in)
         self._statements_with_move = cache(lambda file: {move.site.statement for move in self._moves[file]})
-        self._meets_move = cache(self._find_meeting)
+        self._uses_of = cache(self._find_uses_of)
 
     def for_load(self, load: UnmappedLoad) -> str | None:
         site, cpu = load.site, layout.quoted("cpu", load.site)
@@ -64,12 +64,16 @@ class Locations:
         if self._has_generators or not called.isdisjoint(self._uses.needing_cpu):
             return False
         names = (target for target in expressions.assignment_targets(load) if type(target.node) is cst.Name)
-        variables = (scopes.lookup(name, dotted_name(name.node)) for name in names)
-        restores_weights = not called.isdisjoint(self._trace.known.words["weight-restorers"])
-        return restores_weights or self._is_operand_beside_move(load) or any(map(self._meets_move, variables))
+        verdicts = [self._uses_of(scopes.lookup(name, dotted_name(name.node))) for name in names]
+        return self._is_for_device(load) if not verdicts else all(verdicts)
 
-    def _find_meeting(self, variable: scopes.Identifier) -> bool:
-        return any(map(self._is_operand_beside_move, variable.reads))
+    def _find_uses_of(self, variable: scopes.Identifier) -> bool:
+        return any(map(self._is_for_device, variable.reads)) and not any(map(_may_need_cpu, variable.reads))
+
+    def _is_for_device(self, value: Site) -> bool:
+        calls = (node for node in value.ancestors() if type(node) is cst.Call)
+        restorers = self._trace.known.words["weight-restorers"]
+        return any(last_name(call.func) in restorers for call in calls) or self._is_operand_beside_move(value)
 
     def _is_operand_beside_move(self, value: Site) -> bool:
         is_operand = type(value.parent) is cst.BinaryOperation
@@ -90,6 +94,15 @@ class Locations:
             if name and scopes.is_same_variable(move.site, inside, name):
                 found[name] = found.get(name, False) or _may_be_number(move)
         return found
+
+
+def _may_need_cpu(part: Site) -> bool:
+    """It is returned, or goes to some library other than torch, such as NumPy."""
+    functions = (part.at(node.func) for node in part.ancestors() if type(node) is cst.Call)
+    names = (scopes.qualified_name(function) for function in functions)
+    is_foreign = any("." in name and not name.startswith(("torch.", "collections.")) for name in names)
+    is_returned = type(part.statement.node) is cst.Return and type(part.parent) is not cst.BinaryOperation
+    return is_foreign or is_returned
 
 
 def _may_be_number(use: DeviceUse) -> bool:

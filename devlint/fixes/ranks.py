@@ -5,10 +5,11 @@ from __future__ import annotations
 from devlint.fixes import layout
 from devlint.fixes.imports import Spelling, spell
 from devlint.knowledge import guesses
-from devlint.syntax import expressions, scopes
+from devlint.syntax import expressions, functions, scopes
 from devlint.syntax.nodes import dotted_name
 from devlint.syntax.sites import Site
-from devlint.tracer.facts import EnvRead, ProcessGroup
+from devlint.tracer.facts import DeviceUse, EnvRead, ProcessGroup
+from devlint.tracer.logic.values import Symbol
 from devlint.tracer.trace import Trace
 
 
@@ -25,21 +26,20 @@ def group_rank(group: ProcessGroup, wanted_at: Site) -> Spelling | None:
     return Spelling(dotted_name(rank.node), []) if dotted_name(rank.node) and rank.scope == wanted_at.scope else None
 
 
-def in_scope(trace: Trace, site: Site) -> Spelling | None:
-    """A variable that holds the local rank here: it was read from a launcher's variable as a number, or is so named."""
-    variables = trace.known.variables
-    reads = trace.of(EnvRead, lambda read: read.name in variables and variables[read.name].holds == "local-rank")
-    assigned = {
+def in_scope(trace: Trace, site: Site, launcher: str) -> Spelling | None:
+    """A variable that is seen to hold the local rank here. A name alone does not show it: that may hold a default."""
+    variables = trace.known.variables.items()
+    own = {name for name, each in variables if (each.launcher, each.holds) == (launcher, "local-rank")}
+    read_as_number = {
         dotted_name(target.node)
-        for read in reads
+        for read in trace.of(EnvRead, lambda read: read.name in own and read.site.source.path == site.source.path)
         for target in expressions.assignment_targets(read.site)
-        if target.source.path == site.source.path
-        and (value := expressions.assigned_value(target)) is not None
+        if (value := expressions.assigned_value(target)) is not None
         and expressions.called_name(value) == "int"
         and expressions.without_conversion(value) == read.site
     }
-    names = scopes.available_names(site)
-    found = [name for name in names if name in assigned] or [
-        name for name in names if guesses.LOCAL_RANK.is_whole(name.rpartition(".")[2])
-    ]
-    return Spelling(found[0], []) if found else None
+    indices = (use.index for use in trace.of(DeviceUse) if use.index and use.index.site.scope == site.scope)
+    used_as_index = {dotted_name(index.site.node) for index in indices if isinstance(index.value, Symbol)}
+    named_so = (*used_as_index, *functions.required_parameters(site.scope))
+    names = [*sorted(read_as_number), *sorted(name for name in named_so if guesses.LOCAL_RANK.ends(name))]
+    return next((Spelling(name, []) for name in names if name and scopes.is_available(site, name)), None)

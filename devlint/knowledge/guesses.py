@@ -79,11 +79,12 @@ DEVICE_ARGUMENT = Guess("device, dev, cuda, gpu, cpu, rank")
 LOGICAL_INDEX = Guess("cuda device, cuda index, cuda idx, cuda id, torch device")
 """A name that starts so counts the visible GPUs, as the framework does."""
 PLAIN_ENTRY = Guess(
-    "epoch, step, iter, iteration, lr, learning rate, arg, opt, config, cfg, hparam, hyp, arch, version, name, date, "
-    "mode, session, num classes, acc, accuracy, prec, miou, m iou, fitness, perf, best, best iou, best loss, "
-    "best score, best metric, val loss"
+    "epoch, step, iter, iteration, lr, learning rate, arg, config, cfg, hparam, arch, version, name, date, mode, "
+    "num classes, acc, accuracy, prec, miou, m iou, fitness, best iou, best loss, best score, best metric, val loss"
 )
 """A checkpoint's entry whose key ends so holds a number, a string or options, and no tensor with dimensions."""
+PLAIN_KEY = Guess("opt, hyp, session, perf, best")
+"""The same, but only as the whole key: `z_opt` and `x_best` are tensors."""
 
 
 def is_constant(name: str) -> bool:

@@ -36,7 +36,9 @@ from devlint.fixes import placement
 from devlint.fixes.proposal import Proposal, propose
 from devlint.rules.common import hardware, uses
 from devlint.rules.rule import Report, rule
+from devlint.syntax import scopes
 from devlint.tracer.facts import DeviceUse, Fallback
+from devlint.tracer.logic.values import integer_of
 from devlint.tracer.trace import Trace, coincide
 
 
@@ -61,7 +63,12 @@ def check(trace: Trace) -> Iterator[Report]:
 def _redirecting(use: DeviceUse, fallbacks: list[Fallback]) -> Proposal | None:
     variables = {placement.fallback_variable(fallback.site, use.site) for fallback in fallbacks} - {None}
     variable = variables.pop() if len(variables) == 1 else None
-    return propose(f"Use `{variable}`", placement.redirect(use, variable) if variable else None)
+    if variable is None or (integer_of(use.index.value) if use.index else 0):
+        return None  # Another card than the first was meant.
+    chosen = fallbacks[0].site.statement
+    if chosen.scope == use.site.scope and scopes.is_rebound_between(use.site, variable, chosen.end, use.site.start):
+        return None
+    return propose(f"Use `{variable}`", placement.redirect(use, variable))
 
 
 def _covers(fallback: Fallback, use: DeviceUse) -> bool:

@@ -105,7 +105,9 @@ def _is_last_resort(trace: Trace, use: DeviceUse) -> bool:
 def _is_on_one_node(trace: Trace, use: DeviceUse, index: Symbol) -> bool:
     groups = _groups(trace, use)
     tests = (test for condition in use.when.path.conditions for test in condition.tests())
-    is_bounded = any({index.subject, trace.gpu_count} <= test.about for test in tests)
+    is_bounded = any(
+        trace.gpu_count in test.about and not test.about.isdisjoint((index.subject, trace.world_size)) for test in tests
+    )
     is_low = not solver.possible_with(use.when.path.conditions, index.subject, _RANK_ON_ANOTHER_NODE)
     return (
         is_bounded
@@ -151,7 +153,9 @@ def _local_rank(trace: Trace, use: DeviceUse, site: Site) -> Edits:
     twin, member = _local_twin(origin, known), origin.name.rpartition(".")[2]
     if twin and member in (expressions.called_name(site), last_name(site.node)):
         return calls.rename(site, twin)
-    rank = ranks.in_scope(trace, site)
+    rank = ranks.in_scope(
+        trace, site, known.variables[origin.name].launcher if origin.name in known.variables else "torchrun"
+    )
     if rank is not None and any(rank.text == dotted_name(part.node) for part in expressions.parts(site)):
         return None  # It is named for the local rank, and holds the global one.
     if rank is None and (variable := _variable_of_launcher(trace, use)):

@@ -37,6 +37,8 @@ class Report:
     """Of the reports that share one, such as the uses of one constant, only the first place is shown."""
     same_cause: Sequence[Place] = ()
     """The other places, for a rule that groups them itself."""
+    is_moved: bool = False
+    """It sits at a faulty call, and the first of `same_cause` is the helper's line."""
     needs_several_nodes: bool = False
     """The finding is dropped if every process group in the project is on one machine."""
     needs_own_start: bool = False

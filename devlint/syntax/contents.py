@@ -48,11 +48,3 @@ def string_openings(file: Site) -> Counter[str]:
             elif (text := string_value(node)) is not None:
                 texts.append(text)
     return Counter(re.split("[{%]", text)[0] for text in texts)
-
-
-@once_per_file
-def methods_named(file: Site) -> dict[str, list[Site]]:
-    found: dict[str, list[Site]] = defaultdict(list)
-    for function in filter(functions.is_method, functions.function_trees(file)):
-        found[functions.function_name(function)].append(function)
-    return found

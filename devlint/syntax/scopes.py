@@ -136,17 +136,6 @@ def is_available(site: Site, name: str) -> bool:
     return any(map(is_certain, variable.bindings_between(0, site.start)))
 
 
-def available_names(site: Site) -> list[str]:
-    """The names, plain or dotted, that the site's function mentions and that can be read here. Then the globals."""
-    table = _table(site.at(site.fragment.module))
-    own = (name for (_, name), found in table.mentions.items() if any(each.site.scope == site.scope for each in found))
-    return [
-        name
-        for name in (*sorted(own), *sorted(_table(functions.module_trees(site)[0]).names))
-        if is_available(site, name)
-    ]
-
-
 def is_free(site: Site, name: str) -> bool:
     """Whether a new variable of this name, bound at the site, would leave the meaning of all other code alone."""
     if type(site.scope.node) is cst.Module:

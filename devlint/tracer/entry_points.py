@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import starmap
 
 from devlint.index.graph import Index
@@ -16,7 +17,7 @@ from devlint.syntax.parsing import ParseFailure
 from devlint.syntax.sites import TextRange
 from devlint.tracer.facts import Unparsed, UnseenCode
 from devlint.tracer.launches import read_shell_blocks
-from devlint.tracer.libraries import networks
+from devlint.tracer.libraries import environment, networks
 from devlint.tracer.libraries.objects import Network
 from devlint.tracer.python import calls, functions, members
 from devlint.tracer.python.arguments import Arguments
@@ -55,6 +56,9 @@ def trace_file(
         # Functions that only call each other have no real caller, and must not clear each other's findings.
         completed=t.completed - t.recursive,
         escaped=t.escaped,
+        calls_on_known_objects=t.calls_on_known_objects,
+        methods_named=partial(trees.methods_named, source.path),
+        world_size=environment.world_size(t),
         parameters_given=t.parameters_given,
         refers_to=lambda module, variable: index.refers_to(source.path, module, variable),
         cuts=t.cuts,

@@ -40,6 +40,10 @@ class Trace:
     """The functions that were traced to their end."""
     escaped: Set[Definition] = frozenset()
     """Those that unknown code is given, and may call with anything."""
+    calls_on_known_objects: Set[Site] = frozenset()
+    methods_named: Callable[[str], list[Site]] = lambda name: []
+    """In the file and in the modules that it imports."""
+    world_size: Symbol = field(default_factory=Symbol)
     parameters_given: Mapping[Site, Collection[Site]] = field(default_factory=dict)
     """For each argument of a call that was followed, the names of the parameters that received it."""
     refers_to: Callable[[Path, str], bool] = lambda module, variable: False

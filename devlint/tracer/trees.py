@@ -6,7 +6,9 @@ from collections import OrderedDict
 from pathlib import Path
 
 from devlint.index.graph import Index
+from devlint.syntax import functions
 from devlint.syntax.parsing import Tree
+from devlint.syntax.sites import Site
 
 _KEPT_CHARACTERS = 12_000_000
 
@@ -24,6 +26,14 @@ class Trees:
             tree = self._trees[path] = Tree(source, self._index.summary(path).functions)
         self._trees.move_to_end(path)
         return tree
+
+    def methods_named(self, entry: Path, name: str) -> list[Site]:
+        """In the entry point and in the modules that it imports."""
+        index = self._index
+        modules = (each for each in index.import_closure(entry) if isinstance(each, Path))
+        defining = (each for each in modules if name in index.summary(each).names)
+        sites = (each.site for module in defining for each in self.of(module).deferred if each.name == name)
+        return [site for site in sites if site is not None and functions.is_method(site)]
 
     def trim(self) -> None:
         while self._kept > _KEPT_CHARACTERS:

@@ -148,8 +148,8 @@ class Shift(torch.nn.Module):
         "PLAIN_ENTRY",
         "GPU401",
         """
-        start_epoch global_step iter iterations lr learning_rate args opt model_config cfg hparams hyp arch version
-        names date pooling_mode session num_classes best_acc1 accuracy best_prec1 mIoU miou best_fitness perf best
+        start_epoch global_step iter iterations lr learning_rate args model_config cfg hparams arch version
+        names date pooling_mode num_classes best_acc1 accuracy best_prec1 mIoU miou best_fitness
         best_iou best_loss best_score best_metric best_val_loss
         """,
         """
@@ -158,6 +158,16 @@ def resume(path, run):
     run.resumed_from = saved["NAME"]
 """,
         neutral="attn_map",
+    ),
+    Sample(
+        "PLAIN_KEY",
+        "GPU401",
+        "opt hyp session perf best",
+        """
+def resume(path, run):
+    run.resumed_from = torch.load(path)["NAME"]
+""",
+        neutral="z_opt",
     ),
     Sample(
         "DEVICE_RELATED",

@@ -160,3 +160,11 @@ def test_what_silenced_a_finding_follows_it_to_an_earlier_use(project):
     assert project.found("--baseline", "known.json") == project.found("--baseline", "known.json", "cards.py") == []
     project.write({"main.py": main.format(first="cards.move(batch, card)", comment="  # noqa: GPU103")})
     assert project.found() == project.found("cards.py") == []
+
+
+def test_ignoring_a_rule_in_a_helper_covers_the_finding_at_its_caller(project):
+    helper = "import torch\n\n\ndef use(card):\n    torch.cuda.set_device(card)\n"
+    project.write({"lab.py": helper, "main.py": "import lab\n\nlab.use(2)\n"})
+    assert project.found() == ["main.py GPU103"]
+    project.write({"devlint.toml": '[per-file-ignores]\n"lab.py" = ["GPU103"]\n'})
+    assert project.found() == project.found("main.py") == []

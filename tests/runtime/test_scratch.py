@@ -66,3 +66,12 @@ def test_the_territory_has_neighbours_and_link_targets_but_no_caches(tmp_path, m
     assert [name for name in guarded + free if territory.guards(top / name)] == guarded
     assert [path for path in territory.complement() if path.is_relative_to(top)] == [top / "users/you"]
     assert territory_of(project, link_targets(project), is_refusing=False).guards(top / "far/set/labels")
+
+
+def test_the_territory_reaches_up_to_the_repository(tmp_path):
+    top = tmp_path.resolve()
+    example = top / "repository/examples/vision/mnist"
+    example.mkdir(parents=True)
+    assert not territory_of(example, [], is_refusing=True).guards(top / "repository/weights")
+    (top / "repository/.git").mkdir()
+    assert territory_of(example, [], is_refusing=True).guards(top / "repository/weights")

@@ -15,7 +15,7 @@ from devlint.fixes.proposal import Proof
 from devlint.fixes.safety import order
 from devlint.knowledge import guesses
 from devlint.syntax import contents, expressions, functions, scopes
-from devlint.syntax.nodes import dotted_name, is_same_code, last_name, string_value
+from devlint.syntax.nodes import descendants, dotted_name, is_same_code, last_name, string_value, variables
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import DeviceUse, SavedEntry, UnmappedLoad
 from devlint.tracer.libraries.objects import Network, Tensor
@@ -26,6 +26,7 @@ from devlint.tracer.trace import Trace
 
 _DEEPEST_CONTAINER = 4
 _LOCAL_ROLES = {"assignment", "loop", "deletion", "parameter"}
+_MAKING_CONTAINERS = {"dict", "list", "OrderedDict", "defaultdict", "copy", "deepcopy", "load", "state_dict"}
 _HARMLESS_STATEMENTS = (cst.Expr, cst.Del, cst.If, cst.Assert, cst.AssignTarget)
 
 
@@ -41,6 +42,7 @@ class CheckpointUses:
         saved = trace.including_unreachable(SavedEntry)
         self._tensor_keys = {entry.key for entry in saved if _holds_tensor(entry.value, _DEEPEST_CONTAINER)}
         self._verdicts: dict[scopes.Identifier, bool] = {}
+        self._restorers_are_harmless: dict[str, bool] = {}
         self._following: set[scopes.Identifier] = set()
         self._is_read_as_tensor = cache(self._find_tensor_read)
         self._is_read_in_computation = cache(self._find_computation)
@@ -73,7 +75,8 @@ class CheckpointUses:
         if type(parent) is cst.Arg:
             return self._is_harmless_argument(value, parent)
         if type(parent) is cst.Subscript:
-            return self._is_harmless_entry(outer, getattr(parent.slice[0].slice, "value", parent))
+            key = getattr(parent.slice[0].slice, "value", parent)
+            return self._has_plain_index(outer, parent) and self._is_harmless_entry(outer, key)
         if type(parent) is cst.Attribute:
             return self._is_harmless_attribute(outer, parent.attr.value)
         if isinstance(parent, cst.Assign | cst.AnnAssign):
@@ -94,9 +97,19 @@ class CheckpointUses:
         is_negated = type(parent) is cst.UnaryOperation and type(parent.operator) is cst.Not
         return is_negated or isinstance(parent, _HARMLESS_STATEMENTS)
 
+    def _has_plain_index(self, entry: Site, node: cst.Subscript) -> bool:
+        """A GPU's tensor cannot index one on the CPU. What yields a state, or is assigned to, is no tensor."""
+        call = entry.at(entry.parent).parent if type(entry.parent) is cst.Arg else None
+        is_state = call is not None and expressions.called_name(entry.at(call)) in self._words["weight-restorers"]
+        indices = (entry.at(each.slice.value) for each in node.slice if type(each.slice) is cst.Index)
+        return is_state or isinstance(entry.parent, cst.AssignTarget | cst.Del) or all(map(_is_no_tensor, indices))
+
     def _is_harmless_entry(self, entry: Site, key: cst.CSTNode) -> bool:
         name = string_value(key) or ""
-        is_plain = guesses.PLAIN_ENTRY.ends(name.rstrip("0123456789")) and name not in self._tensor_keys
+        stem = name.rstrip("0123456789")
+        is_plain = (
+            guesses.PLAIN_ENTRY.ends(stem) or guesses.PLAIN_KEY.is_whole(stem)
+        ) and name not in self._tensor_keys
         return (is_plain and not self._is_used_as_tensor(entry)) or self._is_harmless(entry)
 
     def _is_used_as_tensor(self, value: Site) -> bool:
@@ -108,7 +121,9 @@ class CheckpointUses:
 
     def _shows_tensor(self, value: Site) -> bool:
         is_matrix = type(getattr(value.parent, "operator", None)) is cst.MatrixMultiply
-        return is_matrix or expressions.is_called(value) or expressions.member_read(value) in self._words["tensor-uses"]
+        is_input = any(map(_takes_tensors, _calls_given(value)))
+        has_member = expressions.member_read(value) in self._words["tensor-uses"]
+        return is_matrix or is_input or has_member or expressions.is_called(value)
 
     def _is_harmless_argument(self, value: Site, argument: cst.Arg) -> bool:
         call = value.at(argument).parent
@@ -120,18 +135,24 @@ class CheckpointUses:
         if name in self.generator_restorers:
             return True
         if name in self._words["weight-restorers"]:
-            return _copies_weights(call) and self._are_own_restorers_harmless(value, name)
+            return _copies_weights(call) and self._are_own_restorers_harmless(value.at(call), name)
         if name in ("update", "append", "copy_") and owner is not None:
             return name == "copy_" or self._is_harmless_target(owner)
         function = scopes.qualified_name(value.at(call.func))
         if function in self._words["container-makers"]:
             return self._is_harmless(value.at(call))
-        return function in self._words["inspectors"]
+        asks_for_gpu = any(last_name(node) == "cuda" for node in descendants(call))  # `torch.cuda.FloatTensor`
+        return function in self._words["inspectors"] and not asks_for_gpu
 
     def _are_own_restorers_harmless(self, call: Site, name: str) -> bool:
-        """The receiver is not known, so it may be of any of the file's classes that have such a method."""
-        states = (functions.parameter(method, 1) for method in contents.methods_named(call).get(name, ()))
-        return all(state is not None and self._is_harmless_target(state) for state in states)
+        """A receiver that is not known may be of any class with such a method, here or in an imported file."""
+        if call in self._trace.calls_on_known_objects:
+            return True
+        if name not in self._restorers_are_harmless:
+            self._restorers_are_harmless[name] = True  # They usually end in calling their base class's.
+            states = (functions.parameter(method, 1) for method in self._trace.methods_named(name))
+            self._restorers_are_harmless[name] = all(state and self._is_harmless_target(state) for state in states)
+        return self._restorers_are_harmless[name]
 
     def _is_harmless_attribute(self, attribute: Site, name: str) -> bool:
         result = attribute.at(attribute.parent) if attribute.parent and expressions.is_called(attribute) else attribute
@@ -207,18 +228,61 @@ def _is_key(target: Site, iterable: cst.CSTNode) -> bool:
     return any(entry is not None and is_same_code(entry.value, iterable) for entry in entries)
 
 
-def _is_own_container(variable: scopes.Identifier) -> bool:
+def _is_own_container(variable: scopes.Identifier, seen: frozenset[scopes.Identifier] = frozenset()) -> bool:
     """What is put into a parameter, or into another name for some object, can be read where that object came from."""
-    values = (expressions.assigned_value(each.site) for each in variable.bindings if each.role != "deletion")
-    return all(value is not None and _is_new(value) for value in values)
+    values = [expressions.assigned_value(each.site) for each in variable.bindings if each.role != "deletion"]
+    return variable in seen or (bool(values) and all(each and _is_new(each, seen | {variable}) for each in values))
 
 
-def _is_new(value: Site) -> bool:
-    if type(value.node) is cst.Subscript:  # A part of the checkpoint, if its variable is new in turn.
-        owner = list(expressions.chain_links(value))[-1]
-        bindings = scopes.lookup(owner, dotted_name(owner.node)).bindings
-        return all(type(each.site.statement.node) is cst.Assign for each in bindings) and bool(bindings)
-    return isinstance(value.node, cst.Call | cst.Dict | cst.List | cst.BaseComp)
+def _is_new(value: Site, seen: frozenset[scopes.Identifier]) -> bool:
+    """Whether this expression makes the container, or takes it from one that its function made."""
+    node, name, owner = value.node, expressions.called_name(value), expressions.receiver(value)
+    if type(node) is cst.Name:
+        return _is_own_container(scopes.lookup(value, node.value), seen)
+    if type(node) is cst.IfExp:
+        return _is_new(value.at(node.body), seen) and _is_new(value.at(node.orelse), seen)
+    if type(node) is cst.Subscript:
+        return _is_new(value.at(node.value), seen)
+    if owner is not None and name in ("get", "pop"):
+        return _is_new(owner, seen)
+    return isinstance(node, cst.Dict | cst.List | cst.BaseComp) or name in _MAKING_CONTAINERS
+
+
+def _is_no_tensor(index: Site) -> bool:
+    """A literal, something built with a string, or the variable of a loop over keys or numbers."""
+    if any(map(expressions.is_string, expressions.parts(index))) and type(index.node) is not cst.Subscript:
+        return type(index.node) is not cst.Call or hasattr(str, expressions.called_name(index))
+    names = [index.at(name) for name in variables(index.node)]
+    return all(_is_key_or_number(name) for name in names if dotted_name(name.node) not in ("None", "len"))
+
+
+def _is_key_or_number(name: Site) -> bool:
+    bindings = scopes.lookup(name, dotted_name(name.node)).bindings
+    return bool(bindings) and all(each.role == "loop" and _goes_over_keys_or_numbers(each.site) for each in bindings)
+
+
+def _goes_over_keys_or_numbers(target: Site) -> bool:
+    loop = next(node for node in target.ancestors() if isinstance(node, cst.For | cst.CompFor))
+    calls = {last_name(node.func) for node in descendants(loop.iter) if type(node) is cst.Call}
+    is_listed = isinstance(loop.iter, cst.List | cst.Tuple) or _is_key(target, loop.iter)
+    return is_listed or not calls.isdisjoint(("keys", "items", "range", "state_dict", "named_parameters"))
+
+
+def _calls_given(value: Site) -> list[Site]:
+    """The call of which it is a positional argument, alone or in a list."""
+    node = value.parent
+    if type(node) is cst.Element and (display := value.at(node).parent) is not None:
+        node = value.at(display).parent
+    call = value.at(node).parent if type(node) is cst.Arg and node.keyword is None else None
+    return [value.at(call)] if type(call) is cst.Call else []
+
+
+def _takes_tensors(call: Site) -> bool:
+    """One of torch's functions, or a variable that is called, as a network is."""
+    function = call.at(cst.ensure_type(call.node, cst.Call).func)
+    roles = scopes.lookup(function, dotted_name(function.node)).roles if dotted_name(function.node) else frozenset()
+    package, _, name = scopes.qualified_name(function).partition(".")
+    return (package == "torch" and name.islower() and "optim" not in name) or bool(roles & {"assignment", "parameter"})
 
 
 def _holds_tensor(value: Value, depth: int) -> bool:

@@ -19,6 +19,8 @@ from devlint.tracer.trace import Trace, precedes
 
 def is_mask_untouched(trace: Trace, since: EnvWrite | EnvRead, use: DeviceUse) -> bool:
     """Unknown code may start the driver before a write, or write another mask before the use."""
+    if any(trace.after(since, EnvRead, lambda read: read.is_removal and read.name == since.name)):
+        return False
     if any(trace.after(since, UnseenCode, lambda code: code.when.order < use.when.order and not code.is_library)):
         return False
     return isinstance(since, EnvRead) or (since.when.context.root is None and not any(trace.before(since, UnseenCode)))
@@ -100,8 +102,8 @@ def _changes_no_object(line: Site) -> bool:
         return all(name != "*" for name, _ in imported)
     statements = [line.at(each) for each in small_statements(line.node)]
     targets = [target for each in statements for target in expressions.assignment_targets(each)]
-    has_call = any(type(node) is cst.Call for node in descendants(line.node))
-    return not has_call and all(type(target.node) is cst.Name for target in targets)
+    may_change = any(isinstance(node, cst.Call | cst.Del | cst.AugAssign) for node in descendants(line.node))
+    return not may_change and all(type(target.node) is cst.Name for target in targets)
 
 
 def _is_inert(trace: Trace, line: Site, written: set[str]) -> bool:

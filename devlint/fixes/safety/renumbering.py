@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from devlint.fixes.proposal import Proof
 from devlint.fixes.safety import order, values
-from devlint.syntax import expressions
+from devlint.syntax import expressions, scopes
 from devlint.tracer.facts import DeviceUse, EnvRead, EnvWrite
 from devlint.tracer.logic import solver
 from devlint.tracer.logic.values import Const, Symbol, Value, string_of
@@ -24,8 +24,7 @@ def position_proof(trace: Trace, use: DeviceUse, write: EnvWrite | None, rivals:
         return constant_proof(trace, use, write) if write and not rivals else None
     if (index.is_entry or use.is_whole_list) and not (write and _is_whole_mask(write, index)):
         # Under "1,2" the first entry is a valid index too, and picks the second card.
-        takes_all = use.is_whole_list or values.is_loop_variable(use.index.site)
-        if not takes_all or not values.is_list_unchanged(trace, use.index.site):
+        if not _all_uses_take_all(trace, index) or not values.is_list_unchanged(trace, use.index.site):
             return None
     elif write is not None and not _is_whole_mask(write, index):
         return None
@@ -43,11 +42,37 @@ def constant_proof(trace: Trace, use: DeviceUse, write: EnvWrite) -> Proof | Non
     """A constant that is past the mask fails on every run, so long as that mask is in force."""
     assert use.index is not None
     site = use.index.site
-    if not _is_in_force(trace, write, use) or not values.is_constant(site):
+    if not _is_in_force(trace, write, use) or not values.is_constant(site) or not _cannot_be_noticed(trace, use):
         return None
     if use.site.node in site.ancestors() or not expressions.is_literal(site):
         return Proof.FOR_THIS_CONTEXT
     return values.literal_proof(trace, site, lambda other: other.index is not None and other.index.site == site)
+
+
+def _all_uses_take_all(trace: Trace, index: Symbol) -> bool:
+    """If one use of the list were renumbered and another not, they would no longer agree."""
+
+    def takes_all(use: DeviceUse) -> bool:
+        if use.index is None or not isinstance(other := use.index.value, Symbol) or use.is_from_device_object:
+            return True
+        return other.whole is not index.whole or use.is_whole_list or values.is_loop_variable(use.index.site)
+
+    return all(map(takes_all, trace.of(DeviceUse)))
+
+
+def _cannot_be_noticed(trace: Trace, use: DeviceUse) -> bool:
+    """Making a device object fails nowhere. So a use of it must fail, or nothing but a use must look at it."""
+    later = list(trace.after(use, DeviceUse, lambda other: other.object_made_at == use.site))
+    failing = (other for other in later if other.api.role != "names" and not other.when.is_caught)
+    if use.api.model != "torch-device" or any(
+        solver.implies(use.when.path.conditions, other.when.path.conditions) for other in failing
+    ):
+        return True
+    reads = [read for target in expressions.assignment_targets(use.site) for read in scopes.reads_of(target)]
+    is_assigned = any(
+        expressions.assigned_value(target) == use.site for target in expressions.assignment_targets(use.site)
+    )
+    return {other.argument for other in later}.issuperset(reads if is_assigned else [use.site])
 
 
 def _mask_writes(trace: Trace) -> list[EnvWrite]:

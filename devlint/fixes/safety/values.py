@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from itertools import takewhile
 
 import libcst as cst
 
@@ -114,8 +115,11 @@ def is_constant(index: Site) -> bool:
 
 
 def is_loop_variable(index: Site) -> bool:
+    """Whether it takes each item of a list in turn."""
     name = dotted_name(expressions.without_conversion(index).node)
-    return bool(name) and scopes.lookup(index, name).roles == {"loop"}
+    around = takewhile(lambda node: not isinstance(node, cst.For | cst.BaseComp), index.ancestors())
+    is_filtered = any(isinstance(node, cst.If | cst.IfExp) for node in around)
+    return bool(name) and scopes.lookup(index, name).roles == {"loop"} and not is_filtered
 
 
 def is_list_unchanged(trace: Trace, item: Site) -> bool:
@@ -192,15 +196,20 @@ def following_proof(trace: Trace, made: Site, leader: str, mix: DeviceMix) -> Pr
         is_unmoved = methods.isdisjoint(("to", "cuda", "cpu", "type", "type_as"))
         return is_unmoved and not other.partner_may_be_number and expressions.receiver_name(other.partner_at) == leader
 
-    if mix.cpu_tensor.is_random or not is_with_leader(mix) or not _is_tensor(trace, mix, leader):
+    if mix.cpu_tensor.is_random or not is_with_leader(mix) or not _is_tensor(trace, made, mix, leader):
         return None
     mixes = trace.of(DeviceMix, lambda other: other.cpu_tensor.made_without_device == made and is_with_leader(other))
     return Proof.FOR_ANY_CONTEXT if _only_meets(trace, made, {other.site for other in mixes}, set()) else None
 
 
-def _is_tensor(trace: Trace, mix: DeviceMix, leader: str) -> bool:
+def _is_tensor(trace: Trace, made: Site, mix: DeviceMix, leader: str) -> bool:
     """It is used as one: a number has no shape, and cannot be multiplied as a matrix."""
-    reads = scopes.lookup(mix.partner_at, leader).reads
+    variable, scope = scopes.lookup(mix.partner_at, leader), made.scope
+    # Only what is read between the same two assignments tells about the value that the new tensor follows.
+    bound = [each.site.statement.end for each in variable.bindings if each.role != "parameter"]
+    start = max((at for at in bound if at <= made.start), default=scope.start)
+    end = min((at for at in bound if at > made.start), default=scope.end)
+    reads = variable.reads_between(start, end) if mix.partner_at.start < end else []
     signs = trace.known.words["tensor-signs"] | trace.known.words["combining"]
     return any(
         expressions.member_read(read) in signs or type(getattr(read.parent, "operator", None)) is cst.MatrixMultiply

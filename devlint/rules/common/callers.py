@@ -72,6 +72,7 @@ def at_faulty_call(trace: Trace, use: DeviceUse, report: Report) -> Report:
         label="passed here",
         evidence=[*report.evidence, (report.place, report.label)],
         same_cause=[report.place, *report.same_cause],
+        is_moved=True,
     )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from devlint.rules.common import writes
-from devlint.tracer.facts import EnvWrite, Fact
+from devlint.tracer.facts import EnvRead, EnvWrite, Fact
 from devlint.tracer.logic import solver
 from devlint.tracer.trace import Trace, coincide, precedes
 
@@ -38,6 +38,10 @@ def _only_write(trace: Trace, earlier: list[EnvWrite], fact: Fact) -> EnvWrite |
     """The last write, if it is the only one that can be in force."""
     last = earlier[-1]
     if not (precedes(last, fact) or fact.when.context.process):
+        return None
+    if any(
+        trace.after(last, EnvRead, lambda read: read.is_removal and read.name == last.name and precedes(read, fact))
+    ):
         return None
     is_certain = solver.implies(fact.when.path.conditions, last.when.path.conditions)
     is_late = len(earlier) > 1 and writes.missed_deadline(trace, last) is not None

@@ -11,6 +11,7 @@ from pathlib import Path
 
 # Scripts write to `../outputs` and `../../outputs`.
 _LEVELS_ABOVE = 2
+_ROOT_MARKS = (".git", "pyproject.toml", "devlint.toml")
 _ROOT = Path("/")
 _KERNELS = ("dev", "proc", "run", "sys")
 _SYSTEMS = (*_KERNELS, "bin", "boot", "etc", "home", "lib", "lib64", "root", "sbin", "snap", "tmp", "usr", "var")
@@ -104,7 +105,12 @@ def territory_of(project: Path, targets: list[Path], *, is_refusing: bool) -> Te
 
 
 def _surroundings(project: Path, home: Path) -> Iterator[Path]:
-    for folder in islice(project.parents, _LEVELS_ABOVE):
+    marked = (
+        depth
+        for depth, folder in enumerate(project.parents, 1)
+        if any(os.path.lexists(folder / mark) for mark in _ROOT_MARKS)
+    )
+    for folder in islice(project.parents, max([_LEVELS_ABOVE, *marked])):
         if folder == _ROOT:
             entries = (each for each in entries_of(folder) if each.is_dir(follow_symlinks=False))
             yield from (Path(each.path) for each in entries if each.name not in _SYSTEMS)

@@ -95,6 +95,8 @@ def call_method(t: State, receiver: Operand, name: str, arguments: Arguments) ->
 
 def _call_method(t: State, receiver: Operand, name: str, arguments: Arguments) -> Value:
     owner = receiver.value
+    if isinstance(owner, Instance):
+        t.calls_on_known_objects.add(arguments.site)
     if type(owner) is Items:
         return sequences.call_method(t, owner, name, arguments)
     if type(owner) is not External:

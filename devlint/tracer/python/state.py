@@ -127,6 +127,7 @@ class State(ABC):
         """For each argument of a call that was followed, the names of the parameters that received it."""
         self.escaped: set[Definition] = set()
         """Those that unknown code is given, and may call with anything."""
+        self.calls_on_known_objects: set[Site] = set()
         self.unseen_code: list[tuple[Site, Moment, bool]] = []
         self.recursive: set[Definition] = set()
         """The functions that call the root of a synthetic call back."""
