@@ -73,7 +73,7 @@ def _redirecting(use: DeviceUse, fallbacks: list[Fallback]) -> Proposal | None:
 
 def _covers(fallback: Fallback, use: DeviceUse) -> bool:
     is_same_file = fallback.site.source.path == use.site.source.path
-    chosen_at = getattr(use.spelling.value, "site", None) if use.spelling else None
+    chosen_at = getattr(use.spelling.value, "site", None) if use.spelling else use.object_made_at
     is_callers_choice = chosen_at is not None and chosen_at.source.path != use.site.source.path
     return (
         is_same_file
