@@ -39,6 +39,8 @@ class Report:
     """The other places, for a rule that groups them itself."""
     launch: Literal["fails", "fits"] | None = None
     """In the trace of a launch line, for a place in Python. If all of a script's lines fit, it has no finding there."""
+    is_moved: bool = False
+    """It sits at a faulty call, and the first of `same_cause` is the helper's line."""
     needs_several_nodes: bool = False
     """The finding is dropped if every process group in the project is on one machine."""
     needs_own_start: bool = False

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import starmap
 from pathlib import Path
 
@@ -75,6 +76,10 @@ def trace_of(t: Tracer, other_facts: Sequence[Fact] = ()) -> Trace:
         is_inert_import=t.importer.is_inert,
         # Functions that only call each other have no real caller, and must not clear each other's findings.
         completed=t.completed - t.recursive,
+        escaped=t.escaped,
+        calls_on_known_objects=t.calls_on_known_objects,
+        methods_named=partial(trees.methods_named, source.path),
+        world_size=environment.world_size(t),
         parameters_given=t.parameters_given,
         refers_to=lambda module, variable: index.refers_to(source.path, module, variable),
         cuts=t.cuts,
