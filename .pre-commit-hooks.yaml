@@ -5,7 +5,7 @@
   description: Find GPU device-handling mistakes.
   entry: devlint check --force-exclude
   language: python
-  files: &files '(?i)\.(py|pyw|ipynb|sh|bash|sbatch|slurm)$'
+  files: &files '(?i)\.(py|pyw|ipynb|sh|bash|sbatch|slurm|job|yaml|yml|json|toml|env)$'
   require_serial: true
 
 - id: devlint-fix

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 # Data and weights are left out of a checkout: they are large, and devlint does not read them.
-_CODE = (".py", ".pyw", ".ipynb", ".sh", ".bash", ".sbatch", ".slurm")
-_SETTINGS = (".toml", ".yaml", ".yml", ".cfg", ".ini", ".flake8", ".gitignore")
+_CODE = (".py", ".pyw", ".ipynb", ".sh", ".bash", ".sbatch", ".slurm", ".job")
+_SETTINGS = (".toml", ".yaml", ".yml", ".json", ".env", ".cfg", ".ini", ".flake8", ".gitignore")
 
 
 class Repository(NamedTuple):

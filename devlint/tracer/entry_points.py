@@ -44,7 +44,7 @@ def trace_file(
     _run_module(t)
     _SyntheticCalls(t).make_all()
     failures = [*tree.errors, *(own.error for own in t.defined if own.error and own in t.entered)]
-    return trace_of(t, [*read_shell_blocks(source), *_unparsed(source, failures)])
+    return trace_of(t, trees, [*read_shell_blocks(source), *_unparsed(source, failures)])
 
 
 def run_script(index: Index, trees: Trees, script: Path, line: CommandLine, *, use_shortcuts: bool) -> Tracer:
@@ -64,7 +64,7 @@ def _run_module(t: Tracer) -> None:
     t.is_alive = True
 
 
-def trace_of(t: Tracer, other_facts: Sequence[Fact] = ()) -> Trace:
+def trace_of(t: Tracer, trees: Trees, other_facts: Sequence[Fact] = ()) -> Trace:
     index, source = t.index, t.entry.tree.source
     return Trace(
         source,

@@ -63,7 +63,7 @@ class JobTraces:
             line = lines.BoundLine(shell, job, slots, inputs, folder)
             with files.noting_lookups() as lookups:
                 t = run_script(self._index, self._trees, script, line.command_line, use_shortcuts=self._use_shortcuts)
-            self._shared[key] = _Shared(trace_of(t), line, lookups)
+            self._shared[key] = _Shared(trace_of(t, self._trees), line, lookups)
             if len(self._shared) > _KEPT_TRACES:
                 self._shared.popitem(last=False)
         self._shared.move_to_end(key)

@@ -1,0 +1,44 @@
+"""Launch lines as entry points: how much is traced for them, and what the user's machines change."""
+
+import pytest
+
+from devlint.engine.linter import linter_for
+from devlint.tracer.launched import traces
+
+SCRIPT = """\
+import argparse
+
+import torch
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--gpu", type=int, default=0)
+parser.add_argument("--seed", type=int)
+torch.ones(1).cuda(parser.parse_args().gpu)
+"""
+LINE = "CUDA_VISIBLE_DEVICES=2 python train.py --seed {seed} --gpu {gpu}\n"
+
+
+def test_similar_lines_share_a_trace_and_each_gets_its_own_finding(project, monkeypatch):
+    runs, run_script = [], traces.run_script
+    monkeypatch.setattr(traces, "run_script", lambda *given, **more: runs.append(1) or run_script(*given, **more))
+    sweep = "".join(LINE.format(seed=10**seed, gpu=seed % 2 * 2) for seed in range(10))
+    project.write({"train.py": SCRIPT} | {f"sweep{number}.sh": "\n" * number + sweep for number in range(5)})
+    findings = linter_for([project.root]).lint().findings
+    places = [(each.span.path.name, each.span.start.row, each.span.start.column) for each in findings]
+    assert places == [(f"sweep{n}.sh", n + seed + 1, 55 + seed) for n in range(5) for seed in range(1, 10, 2)]
+    assert len(runs) == 3  # The probe, and one for each value of --gpu.
+
+
+def test_an_edit_to_the_script_reaches_the_cached_launch_line(project):
+    project.write({"train.py": SCRIPT, "run.sh": LINE.format(seed=0, gpu=2)})
+    assert project.found("run.sh") == ["run.sh GPU102"]
+    project.write({"train.py": SCRIPT.replace("cuda(parser.parse_args().gpu)", "cuda()")})
+    assert project.found("run.sh") == []
+
+
+@pytest.mark.parametrize(("index", "found"), [(3, []), (4, ["a.py GPU102"])])
+def test_an_index_is_judged_by_the_machines_of_the_settings(project, index, found):
+    project.write({"a.py": f"import torch\n\ntorch.cuda.set_device({index})\n"})
+    assert project.found() == ["a.py GPU103"]
+    project.write({"devlint.toml": "gpus-per-node = 4\n"})
+    assert project.found() == found
