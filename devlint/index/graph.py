@@ -284,7 +284,11 @@ class Index:
         return self.files.remembered(("successors", unit), work_out)
 
     def reaches_devices(self, starts: Iterable[Unit]) -> bool:
-        return any(map(self.touches_devices, self.reach(starts)))
+        runners = self.relevance.runners_by_name
+        return any(
+            self.touches_devices(unit) or not runners.isdisjoint(self._links(unit).externals)
+            for unit in self.reach(starts)
+        )
 
     def reaches_api(self, starts: Iterable[Unit], is_wanted: Callable[[Api], bool]) -> bool:
         apis = self.relevance.known.apis

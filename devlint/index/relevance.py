@@ -29,8 +29,10 @@ class Relevance:
         for name, api in known.apis.items():
             if name.partition(".")[0] in known.declared_packages:
                 self._declared.setdefault(name.rpartition(".")[2], []).append(api)
-        packages = {name.partition(".")[0] for name in (*active, *known.imports)}
+        packages = {name.partition(".")[0] for name in (*active, *known.imports)} - known.words["yielding-packages"]
         self._words = [*(name for name in packages if not known.is_standard(name)), *known.variables]
+        self.runners_by_name = {name for name, api in known.apis.items() if "runs-by-name" in api.tags}
+        """They run whatever a configuration names, which may be device code."""
         self.acts_on_devices = cache(self._acts_on_devices)
         self.is_device_string = cache(self._is_device_string)
 

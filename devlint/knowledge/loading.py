@@ -55,6 +55,7 @@ def _joined(tables: Sequence[TableFile]) -> Knowledge:
     placed = {name for layers in known.masks.values() for layer in layers for name in layer}
     known.masks.update({name: [[name]] for name in known.variables if known.is_mask(name) and name not in placed})
     libraries = known.words["inert-packages"] | _packages(table for table in tables if table.is_built_in)
+    libraries -= known.words["yielding-packages"]
     declared = _packages(table for table in tables if not table.is_built_in)
     return replace(known, libraries=libraries, declared_packages=declared - libraries)
 

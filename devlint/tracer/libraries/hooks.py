@@ -29,10 +29,12 @@ from devlint.tracer.libraries import (
     tensors,
     unknowns,
 )
+from devlint.tracer.libraries.configuration import access, changes, hydra, loaders, paths
+from devlint.tracer.libraries.configuration.objects import Configuration
 from devlint.tracer.libraries.objects import Device, Network, Tensor, Uncalled, Wrapper
 from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition
-from devlint.tracer.logic.values import Operand, Symbol, Value, alternatives, for_each, maybe, string_of
+from devlint.tracer.logic.values import Holder, Operand, Symbol, Value, alternatives, for_each, maybe, string_of
 from devlint.tracer.python.arguments import Arguments
 from devlint.tracer.python.hooks import Arm, ImportInProgress, Key
 from devlint.tracer.python.objects import Class, External, Function, Instance
@@ -58,7 +60,7 @@ class DeviceHooks:
         return Uncalled(value, site) if api is not None and api.returns.endswith("available") else value
 
     def attribute(self, owner: Value, name: str) -> Value | None:
-        if described := classes.attribute(self._t, owner, name):
+        if described := classes.attribute(self._t, owner, name) or access.attribute(self._t, owner, name):
             return described
         if isinstance(owner, Symbol):
             return tensors.symbol_attribute(self._t, owner, name)
@@ -68,8 +70,9 @@ class DeviceHooks:
 
     def stored(self, owner: Value, name: str, value: Value, statement: Site) -> Value:
         t = self._t
-        if type(owner) is Symbol and t.frame.function is None and not t.in_entry:
-            return options.as_setting(name, value, statement)
+        if type(owner) in (Symbol, Configuration) and t.frame.function is None and not t.in_entry:
+            value = options.as_setting(name, value, statement)
+        access.set_attribute(t, owner, name, value, statement)
         if t.known.declared_packages and isinstance(owner, Instance) and classes.is_declared(t, owner, name):
             return classes.attribute(t, owner, name) or value
         if isinstance(owner, Network):
@@ -86,7 +89,8 @@ class DeviceHooks:
         if isinstance(container, Network):
             return container.unseen.unassigned("layer")
         return (
-            environment.entry(t, container, key.operand.value, site)
+            access.entry(t, container, key.operand.value)
+            or environment.entry(t, container, key.operand.value, site)
             or devices.pick(t, container, key.operand, site)
             or nvml.pick(t, container, key.operand, site)
             or checkpoints.entry(container, key.operand.value)
@@ -100,6 +104,9 @@ class DeviceHooks:
 
     def added(self, value: Value, container_at: Site) -> None:
         networks.note_listed(self._t, value, container_at)
+
+    def overwritten(self, holder: Holder) -> None:
+        changes.forget(self._t, holder)
 
     def element(self, iterable: Value) -> Value | None:
         return (
@@ -153,7 +160,7 @@ class DeviceHooks:
     def arithmetic(self, operator: str, operands: Sequence[Operand], site: Site) -> Value | None:
         if len(operands) == 1:
             return operands[0].value if type(operands[0].value) is Tensor else None
-        return tensors.combine(self._t, operands, site)
+        return tensors.combine(self._t, operands, site) or (paths.divided(operands) if operator == "Divide" else None)
 
     def is_about_devices(self, value: Value) -> bool:
         return any(unknowns.is_about_devices(self._t, option) for _, option in alternatives(value))
@@ -188,6 +195,8 @@ class DeviceHooks:
         idle_devices.note_call(t, callee, arguments)
         if type(callee) is Function and (result := command_functions.call_command(t, callee, arguments)):
             return result
+        if type(callee) is Class and (result := loaders.construct(t, callee, arguments)):
+            return result
         if wrapped := networks.wrap_by_name(t, callee, arguments):
             return wrapped
         if isinstance(callee, External | Uncalled):
@@ -209,13 +218,18 @@ class DeviceHooks:
     def unfollowed(self, callee: Value, arguments: Arguments) -> Symbol:
         if self._is_debugging and (reason := unknowns.why_not_followed(self._t, callee)):
             self._t.record(Unfollowed(arguments.site, self._t.now(), reason))
-        return unknowns.result_of_call(self._t, callee, arguments)
+        result = unknowns.result_of_call(self._t, callee, arguments)
+        access.note_unfollowed(self._t, callee, arguments, result)
+        return result
 
     def new_instance(self, of: Class) -> Instance | None:
         return networks.new_network(self._t, of)
 
     def constructed(self, instance: Instance, site: Site) -> None:
         processes.start_if_process(self._t, instance, site)
+
+    def supplied(self, function: Function, arguments: Arguments) -> Arguments:
+        return hydra.main_arguments(self._t, function, arguments)
 
     def entered(self, function: Function) -> None:
         unknowns.assume_decorators_pass(self._t, function)

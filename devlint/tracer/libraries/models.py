@@ -23,6 +23,7 @@ from devlint.tracer.libraries import (
     processes,
     tensors,
 )
+from devlint.tracer.libraries.configuration import access
 from devlint.tracer.libraries.objects import Network, Parser
 from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.conditions import Condition, any_of
@@ -72,6 +73,8 @@ def _leaves_gpu_alone(t: DeviceState, api: Api, arguments: Arguments) -> Conditi
 
 def call_method(t: DeviceState, receiver: Operand, name: str, arguments: Arguments) -> Value | None:
     owner = receiver.value
+    if configured := access.call_method(t, owner, name, arguments):
+        return configured
     if (found := classes.member(t, owner, name)) and not found[0].is_attribute:
         return call_external(t, t.modules.external(found[0].name), arguments)
     if type(owner) is Parser:
@@ -96,7 +99,8 @@ def call_method(t: DeviceState, receiver: Operand, name: str, arguments: Argumen
     )
 
 
-MODELS: dict[str, Callable[[DeviceState, Api, Arguments], Value]] = {
+MODELS: dict[str, Callable[[DeviceState, Api, Arguments], Value | None]] = {
+    **access.MODELS,
     "": devices.call,
     "collective": processes.collective,
     "command": commands.run,

@@ -10,6 +10,7 @@ from devlint.knowledge import Knowledge
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import Fact, Milestone
 from devlint.tracer.libraries.command_line import CommandLine
+from devlint.tracer.libraries.configuration.objects import Loading
 from devlint.tracer.libraries.objects import Device
 from devlint.tracer.logic import solver
 from devlint.tracer.logic.conditions import ALWAYS, Condition
@@ -48,6 +49,7 @@ class DeviceState(State):
         self.has_placed_inputs = False
         """The synthetic call stands for callers who may have put the network or the inputs on a GPU."""
         self.command_line = CommandLine()
+        self.loading = Loading()
         self.decisive: list[Value] = []
         """Values that choose what else is read, as a configuration file's path does. Their options matter."""
         self.outside = Symbol()  # The environment that the process started with.

@@ -67,7 +67,7 @@ def run(t: State, frame: Frame, arguments: Arguments) -> Value:
     frame.body, t.frame = t.open_region(), frame
     if t.context.root is not None:
         _forget_rebound_globals(t, frame.module)
-    _bind_parameters(t, node.params, arguments)
+    _bind_parameters(t, node.params, t.hooks.supplied(frame.function, arguments))
     if isinstance(node, cst.Lambda):
         t.leave(frame.body, t.evaluate(node.body))
     else:

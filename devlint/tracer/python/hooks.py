@@ -9,7 +9,7 @@ import libcst as cst
 
 from devlint.syntax.sites import Site
 from devlint.tracer.logic.conditions import Condition
-from devlint.tracer.logic.values import Operand, Symbol, Value
+from devlint.tracer.logic.values import Holder, Operand, Symbol, Value
 from devlint.tracer.python.arguments import Arguments
 from devlint.tracer.python.objects import Class, External, Function, Instance, Module
 
@@ -48,6 +48,9 @@ class Modules(Protocol):
 
     def member(self, owner: External | Module, name: str) -> Value: ...
 
+    def located(self, dotted: str, call: Site) -> Value:
+        """What a full name in a string stands for. Its module is imported."""
+
     def star_imported(self, module: Module, name: str) -> Value | None: ...
 
     def declared(self, function: Function) -> External | None:
@@ -82,6 +85,9 @@ class Hooks(Protocol):
 
     def added(self, value: Value, container_at: Site) -> None:
         """To a list or a dictionary that the statement at `container_at` made an attribute."""
+
+    def overwritten(self, holder: Holder) -> None:
+        """Any of its fields may have been replaced."""
 
     def element(self, iterable: Value) -> Value | None: ...
 
@@ -129,6 +135,9 @@ class Hooks(Protocol):
     def new_instance(self, of: Class) -> Instance | None: ...
 
     def constructed(self, instance: Instance, site: Site) -> None: ...
+
+    def supplied(self, function: Function, arguments: Arguments) -> Arguments:
+        """What the function gets once its decorators have had their say."""
 
     def entered(self, function: Function) -> None: ...
 

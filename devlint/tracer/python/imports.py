@@ -19,6 +19,7 @@ from devlint.index.modules import PACKAGE_FILE, ModuleName
 from devlint.index.summaries import Import
 from devlint.syntax.nodes import dotted_name
 from devlint.syntax.parsing import Tree
+from devlint.syntax.sites import Site
 from devlint.tracer.logic.items import Items
 from devlint.tracer.logic.values import Holder, Symbol, Value, string_of
 from devlint.tracer.python import members
@@ -26,6 +27,8 @@ from devlint.tracer.python.hooks import ImportInProgress
 from devlint.tracer.python.moments import Moment
 from devlint.tracer.python.objects import Deferred, External, Function, Module
 from devlint.tracer.python.state import Frame, State
+
+_MOST_NAMES = 20
 
 
 @dataclass
@@ -205,6 +208,18 @@ class Importer:
         if qualified not in self._externals:
             self._externals[qualified] = External(qualified)
         return self._externals[qualified]
+
+    def located(self, dotted: str, call: Site) -> Value:
+        t, names = self._t, dotted.split(".")
+        if len(names) > _MOST_NAMES or not all(name.isidentifier() for name in names):
+            return Symbol()
+        script = t.entry.tree.source.path
+        if not (t.is_unreachable or self._catching_up):
+            home = ModuleName(0, ".".join(names[:-1]) or dotted)
+            with self._importing(call.node, home.dotted):
+                for module in self._index.imported(Import(home), script):
+                    self._import(module)
+        return members.follow(t, self._named(ModuleName(0, names[0]), script), names[1:])
 
     def declared(self, function: Function) -> External | None:
         names = [*([function.owner.name] if function.owner else []), function.definition.name]

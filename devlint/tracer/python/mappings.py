@@ -60,6 +60,8 @@ def set_entry(t: State, mapping: Mapping, key: Value, value: Operand | None) -> 
         t.store.assign(mapping, known.value, Absent())
     if known is None and (value is None or mapping.owner is not None):
         _overwrite_unseen(t, mapping)
+    elif known is None:
+        t.hooks.overwritten(mapping)
 
 
 def _open(t: State, mapping: Mapping) -> None:
@@ -76,6 +78,7 @@ def _overwrite_unseen(t: State, mapping: Mapping) -> None:
 
 def forget_constants(t: State, holder: Holder) -> None:
     """Any of its fields may have been set under a computed name."""
+    t.hooks.overwritten(holder)
     for name, value in list(holder.fields.items()):
         if type(name) is tuple:
             continue  # A model's own note.

@@ -55,6 +55,8 @@ def find(t: State, name: str) -> Value:
     if name in _BUILTINS:
         return t.modules.external(f"builtins.{name}")
     module = t.frame.module
+    if name == "__file__":
+        return module.file
     if (found := t.modules.star_imported(module, name)) is not None:
         return found
     # A star import that cannot be followed, or a cell that did not parse, is the likely source of these.

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from collections.abc import Mapping as Entries
 from copy import copy
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from devlint.syntax.parsing import Definition, Tree
@@ -41,6 +42,15 @@ class Module(Scope):
         """The globals that are meant to be assigned again once it has been imported."""
         self.star_imports: list[Value] = []
         self.unbound = Symbol()
+        self.file = ModuleFile(tree.source.path)
+
+
+class ModuleFile(Symbol):
+    """`__file__`."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__("__file__")
+        self.path = path
 
 
 class External(Symbol):

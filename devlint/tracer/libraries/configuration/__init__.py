@@ -1,0 +1,1 @@
+"""Follows paths to configuration files, and those files' values into the program."""

@@ -1,0 +1,80 @@
+"""Configuration as values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from devlint.syntax.sites import Site
+from devlint.tracer.logic.values import NONE, Const, Holder, Symbol, Value
+from devlint.tracer.python.objects import Mapping
+
+Filling = Callable[["Configuration"], "dict[Hashable, Value] | None"]
+"""Gives the entries, or None if they are unknown."""
+
+
+class Manner(NamedTuple):
+    has_attributes: bool = False
+    interpolates: bool = False
+
+
+PLAIN, ATTRIBUTES, OMEGACONF = Manner(), Manner(has_attributes=True), Manner(has_attributes=True, interpolates=True)
+
+
+class Configuration(Mapping):
+    """A dictionary that is filled when it is first used. `site` is the call that made it."""
+
+    def __init__(self, born: int, manner: Manner, site: Site, fill: Filling = lambda _: {}) -> None:
+        self.born = born
+        self.manner = manner
+        self.site = site
+        self.fill = fill
+        self.unseen = Symbol()
+        self.owner = None
+        self.parent: Configuration | None = None
+        """The one through which it was last reached. An interpolation is looked up from there."""
+
+    @property
+    def is_filled(self) -> bool:
+        return "_content" in vars(self)
+
+    @cached_property
+    def _content(self) -> tuple[dict[Hashable, Value], Holder]:
+        entries, notes = self.fill(self), Holder(self.born)
+        notes.fields = {self.IS_OPEN: NONE} if entries is None else dict.fromkeys(entries, Const(self.site))
+        return entries or {}, notes
+
+    @cached_property
+    def fields(self) -> dict[Hashable, Value]:  # type: ignore[override]
+        return self._content[0]
+
+    @cached_property
+    def notes(self) -> Holder:  # type: ignore[override]
+        return self._content[1]
+
+
+class Template(Symbol):
+    """A string with `${...}` in it. It is unknown to all but the library that fills it in."""
+
+    def __init__(self, text: str, site: Site) -> None:
+        super().__init__()
+        self.text = text
+        self.site = site
+
+
+@dataclass
+class Loading:
+    """What one trace has to do with configuration."""
+
+    is_enabled: bool = True
+    """If not, whatever a file holds is unknown. A `.env` file is read all the same."""
+    is_in_use: bool = False
+    """A `Configuration` has been made."""
+    has_steered: bool = False
+    """The trace may have gone another way than it would with unknown files."""
+    folders: Holder = field(default_factory=Holder)
+    """Where the program has said that files are to be looked for."""
+    from_libraries: set[Value] = field(default_factory=set)
+    """Objects such as a logger, which can be given a configuration without changing it."""
