@@ -8,6 +8,7 @@ from typing import NamedTuple
 from devlint.findings import Finding, Related, Span
 
 MODULE_CODE = -1  # Stands for the offset of a function, so that importing a file counts as calling it.
+LAUNCH = -2  # Likewise, for starting it from a launch line.
 
 
 class PlaceKey(NamedTuple):

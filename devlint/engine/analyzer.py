@@ -6,8 +6,9 @@ import gc
 from collections.abc import Callable
 from pathlib import Path
 
-from devlint.engine.analysis import MODULE_CODE, Analysis
+from devlint.engine.analysis import LAUNCH, MODULE_CODE, Analysis, Candidate
 from devlint.engine.candidates import Candidates, places_reached, synthetic_call_of
+from devlint.engine.configured import from_configuration, within_reach
 from devlint.findings import Related
 from devlint.index.graph import Index
 from devlint.jobs.machines import Machines
@@ -48,10 +49,15 @@ class Analyzer:
             if was_collecting:
                 gc.enable()
 
-    def trace(self, source: Source, *, is_debugging: bool = False) -> Trace:
+    def trace(self, source: Source, *, is_debugging: bool = False, reads_configuration: bool = True) -> Trace:
         """Call it on a big stack."""
         trace = trace_file(
-            self._index, self._trees, source, use_shortcuts=self._use_shortcuts, is_debugging=is_debugging
+            self._index,
+            self._trees,
+            source,
+            use_shortcuts=self._use_shortcuts,
+            is_debugging=is_debugging,
+            reads_configuration=reads_configuration,
         )
         trace.reports_e402 = self._reports_e402
         trace.machines = self._machines
@@ -59,7 +65,9 @@ class Analyzer:
 
     def _analyze(self, source: Source) -> Analysis:
         self._free_memory(source)
-        trace = self.trace(source)
+        trace = configured = self.trace(source)
+        if configured.is_configured:
+            trace = self.trace(source, reads_configuration=False)
         calls: dict[str, set[int]] = {}
         for function in trace.completed:
             if function.tree.source.path != source.path:
@@ -71,11 +79,14 @@ class Analyzer:
         found = Candidates(trace, self._index)
         candidates = [candidate for rule in catalogue().values() for candidate in found.of(rule)]
         cuts = [Related(cut.reason, cut.site.span) for cut in (*trace.cuts, *found.failed_fixes)]
+        if configured is not trace:
+            added = from_configuration(self._of_given_values(configured, cuts), source.path)
+            known = {(each.finding.code, each.finding.span) for each in candidates}
+            candidates += [each for each in added if (each.finding.code, each.finding.span) not in known]
         for launched in self._jobs.of(source):
             launched.machines = self._machines
-            found = Candidates(launched, self._index)
-            candidates += [each for rule in catalogue().values() if rule.sees_launches for each in found.of(rule)]
-            cuts += [Related(cut.reason, cut.site.span) for cut in (*launched.cuts, *found.failed_fixes)]
+            calls.setdefault(str(launched.source.path), set()).add(LAUNCH)
+            candidates += self._of_given_values(launched, cuts)
         return Analysis(
             tuple(dict.fromkeys(candidates)),
             {file: frozenset(offsets) for file, offsets in calls.items()},
@@ -85,6 +96,13 @@ class Analyzer:
             frozenset((group.is_single_node, synthetic_call_of(group)) for group in trace.of(ProcessGroup)),
             str(source.path),
         )
+
+    def _of_given_values(self, trace: Trace, cuts: list[Related]) -> list[Candidate]:
+        """For a trace with the values of a launch line or of configuration files. It adds to `cuts`."""
+        found = Candidates(trace, self._index)
+        candidates = [each for rule in catalogue().values() if rule.sees_launches for each in found.of(rule)]
+        cuts += [Related(cut.reason, cut.site.span) for cut in (*trace.cuts, *found.failed_fixes)]
+        return list(within_reach(candidates, trace.source.path, self._index))
 
     def _free_memory(self, source: Source) -> None:
         solver.forget()

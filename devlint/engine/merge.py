@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from devlint.engine.analysis import Analysis, Candidate, PlaceKey
 from devlint.findings import Finding, Fix, Position, Span
+from devlint.sources.configurations import is_in_configuration
 
 _CAUTION = {None: 0, "unsafe": 1, "safe": 2}
 
@@ -56,7 +57,16 @@ def _fitting_launches(analyses: Sequence[Analysis]) -> set[tuple[str, str, Span]
     }
 
 
+def _is_fault_of_code(finding: Finding, analyses: Sequence[Analysis]) -> bool:
+    """Whether a configuration's value is only an example of what goes wrong at its use, which has the finding."""
+    uses = [step.span for step in finding.related if not is_in_configuration(step.span)]
+    others = (each for analysis in analyses for each in analysis.candidates if not (each.launch or each.needs_callers))
+    return any(other.finding.span in uses and finding.code in (other.finding.code, *other.outranks) for other in others)
+
+
 def _is_overruled(candidate: Candidate, analyses: Sequence[Analysis]) -> bool:
+    if is_in_configuration(candidate.finding.span) and _is_fault_of_code(candidate.finding, analyses):
+        return True
     if candidate.needs_cpu_default:
         return any(str(candidate.finding.span.path) in analysis.gpu_default_in for analysis in analyses)
     if candidate.needs_several_nodes:

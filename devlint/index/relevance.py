@@ -11,6 +11,7 @@ from devlint.knowledge import Api, Knowledge, guesses
 # Python code may use these without a visible import: after a star import, or a notebook's cell that did not parse.
 CUSTOMARY_NAMES = {"os": "os", "torch": "torch", "nn": "torch.nn"}
 UNPACKED_KEYWORDS = "**"
+_RUNNING_BY_NAME = ("hydra-instantiate", "hydra-locate")
 _FACTORIES = ("factories", "random-factories", "cpu-factories")
 
 
@@ -31,7 +32,7 @@ class Relevance:
                 self._declared.setdefault(name.rpartition(".")[2], []).append(api)
         packages = {name.partition(".")[0] for name in (*active, *known.imports)} - known.words["yielding-packages"]
         self._words = [*(name for name in packages if not known.is_standard(name)), *known.variables]
-        self.runners_by_name = {name for name, api in known.apis.items() if "runs-by-name" in api.tags}
+        self.runners_by_name = {name for name, api in known.apis.items() if api.model in _RUNNING_BY_NAME}
         """They run whatever a configuration names, which may be device code."""
         self.acts_on_devices = cache(self._acts_on_devices)
         self.is_device_string = cache(self._is_device_string)

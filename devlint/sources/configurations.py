@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
+from devlint.findings import Span
 from devlint.sources.source import Source
 
 Format = Literal["yaml", "json", "toml", "env"]
@@ -25,6 +26,10 @@ def format_of(name: str) -> Format | None:
     """`.env.local` counts as `.env` does."""
     _, dot, suffix = name.lower().rpartition(".")
     return FORMAT_BY_SUFFIX.get(dot + suffix, "env" if name.startswith(".env.") else None)
+
+
+def is_in_configuration(span: Span) -> bool:
+    return format_of(span.path.name) is not None
 
 
 def configuration_marks(source: Source) -> Iterator[tuple[str, int, int]]:

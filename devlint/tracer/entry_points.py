@@ -32,7 +32,13 @@ from devlint.tracer.trees import Trees
 
 
 def trace_file(
-    index: Index, trees: Trees, source: Source, *, use_shortcuts: bool = True, is_debugging: bool = False
+    index: Index,
+    trees: Trees,
+    source: Source,
+    *,
+    use_shortcuts: bool = True,
+    is_debugging: bool = False,
+    reads_configuration: bool = True,
 ) -> Trace:
     known = index.relevance.known
     if source.kind == "shell":
@@ -41,6 +47,7 @@ def trace_file(
     if not tree.fragments:
         return Trace(source, [*read_shell_blocks(source), *_unparsed(source, tree.errors)], known)
     t = Tracer(index, trees.of, tree, use_shortcuts=use_shortcuts and not is_debugging, is_debugging=is_debugging)
+    t.loading.is_enabled = reads_configuration
     _run_module(t)
     _SyntheticCalls(t).make_all()
     failures = [*tree.errors, *(own.error for own in t.defined if own.error and own in t.entered)]
@@ -83,6 +90,7 @@ def trace_of(t: Tracer, trees: Trees, other_facts: Sequence[Fact] = ()) -> Trace
         parameters_given=t.parameters_given,
         refers_to=lambda module, variable: index.refers_to(source.path, module, variable),
         cuts=t.cuts,
+        is_configured=t.loading.has_steered,
     )
 
 

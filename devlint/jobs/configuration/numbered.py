@@ -16,10 +16,9 @@ from devlint.jobs.configuration.tree import DEEPEST, MOST_VALUES, Node, PastLimi
 
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _JSON_TOKEN = re.compile(rf"{_STRING}\s*:|({_STRING}|[\w.+-]+)")
-_TOML_TOKEN = re.compile(
-    rf'''#[^\n]*|[][{{}}=,\n]|("""(?:[^\\]|\\.)*?"{{3,5}}|\'\'\'.*?'{{3,5}}|{_STRING}|'[^']*'|[\w.:+-]+(?: \d\d:[\w.:+-]+)?)''',
-    re.DOTALL,
-)
+_LONG_STRING = r'"""(?:[^\\]|\\.)*?"{3,5}' + r"|'''.*?'{3,5}"
+_TOML_WORD = r"[\w.:+-]+(?: \d\d:[\w.:+-]+)?"  # A date and a time may have a space between them.
+_TOML_TOKEN = re.compile(rf"#[^\n]*|[][{{}}=,\n]|({_LONG_STRING}|{_STRING}|'[^']*'|{_TOML_WORD})", re.DOTALL)
 _DOTTED_TOO_DEEP = re.compile(rf"(?m)^[ \t\[]*(?:[\w\"' -]+\.){{{DEEPEST}}}")
 
 

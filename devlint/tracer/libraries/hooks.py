@@ -166,6 +166,8 @@ class DeviceHooks:
         return any(unknowns.is_about_devices(self._t, option) for _, option in alternatives(value))
 
     def is_instance(self, value: Value, of: str) -> Condition | None:
+        if type(value) is Configuration:
+            return maybe() if value.is_open else NEVER if value.manner.interpolates and of == "dict" else None
         if type(value) is Wrapper:
             return networks.wrapper_is_instance(value, of)
         own = "device" if type(value) is Device else "Tensor" if type(value) is Tensor and value.is_certain else None

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from devlint.tracer.logic.conditions import Condition
-from devlint.tracer.logic.values import Holder, Value, choose
+from devlint.tracer.logic.values import Forgotten, Holder, Value, choose
 
 Changes = dict[tuple[Holder, Hashable], Value]
 
@@ -87,4 +87,5 @@ class Store:
                 value = changes.get(place) or holder.fields.get(key) or holder.unassigned(key)
                 if value is not None:
                     options.append((condition, value))
-            self.assign(holder, key, options[0][1] if len(options) == 1 else choose(options))
+            forgotten = next((value for _, value in options if type(value) is Forgotten), None)
+            self.assign(holder, key, forgotten or (options[0][1] if len(options) == 1 else choose(options)))

@@ -269,6 +269,10 @@ class Symbol(Holder, Subject):
         return twin
 
 
+class Forgotten(Symbol):
+    """Stands where unseen code may have replaced a value. No other branch brings that value back."""
+
+
 class Flag(Value):
     """A boolean that is true when its condition holds."""
 

@@ -11,7 +11,18 @@ from devlint.tracer.libraries.configuration import contents
 from devlint.tracer.libraries.configuration.objects import Configuration, Manner, Template
 from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.items import Items, latest
-from devlint.tracer.logic.values import NONE, Const, Holder, Operand, Symbol, Text, Value, alternatives, for_each
+from devlint.tracer.logic.values import (
+    NONE,
+    Const,
+    Forgotten,
+    Holder,
+    Operand,
+    Symbol,
+    Text,
+    Value,
+    alternatives,
+    for_each,
+)
 from devlint.tracer.python import mappings
 from devlint.tracer.python.objects import ANY_KEY, Absent, Instance, Mapping, Namespace, presence
 
@@ -116,7 +127,7 @@ def _forget_own(t: DeviceState, holder: Holder) -> list[Value]:
             continue  # A model's own note.
         kept.append(held)
         if any(is_lost(option) for _, option in alternatives(held)):
-            t.store.assign(holder, key, Symbol(str(key)))
+            t.store.assign(holder, key, Forgotten(str(key)))
         elif is_configuration and isinstance(held, Symbol) and held.default is not None:
             t.store.assign(holder, key, held.without_default())
     return kept

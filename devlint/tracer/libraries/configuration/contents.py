@@ -21,7 +21,9 @@ def read(t: DeviceState, path: Path, language: str) -> tuple[Source, Node] | Non
 
     def work_out() -> tuple[Source, Node] | None:
         source = files.source(path)
-        return (source, read_configuration(source.text, language)) if source and source.kind == "configuration" else None
+        return (
+            (source, read_configuration(source.text, language)) if source and source.kind == "configuration" else None
+        )
 
     return files.remembered(("configuration", path, language), work_out)
 

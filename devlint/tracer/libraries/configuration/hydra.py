@@ -9,8 +9,8 @@ from pathlib import Path
 import libcst as cst
 
 from devlint.jobs.configuration.defaults_list import GroupFile, parts_of
-from devlint.jobs.configuration.tree import DEEPEST, Node, Scalar
 from devlint.jobs.configuration.reader import read_configuration
+from devlint.jobs.configuration.tree import DEEPEST, Node, Scalar
 from devlint.knowledge import Api
 from devlint.sources.source import Source
 from devlint.syntax.sites import Site
@@ -56,7 +56,7 @@ def _of_main(t: DeviceState, declared: Arguments) -> Value | None:
         folder, name = os.path.dirname(folder), Const(os.path.basename(folder))
     if name is None or folder is None or declared.is_open:
         return None
-    searched = [os.path.join(declared.site.source.path.parent, folder), more and paths.spelling(t, more)]
+    searched = [os.path.join(declared.site.source.path.parent, folder), paths.spelling(t, more or NONE)]
     return _composed(t, searched, paths.spelling(t, name), overrides, declared.site)
 
 
@@ -111,7 +111,9 @@ def _composed(
     root = contents.new(t, OMEGACONF, site)
     for package, file, content in parts_of(name, read, chosen, added):
         table = changes.table_at(t, root, package[:DEEPEST])
-        part = contents.new(t, OMEGACONF, site, contents.filling(sources[file], content)) if content is not None else None
+        part = (
+            contents.new(t, OMEGACONF, site, contents.filling(sources[file], content)) if content is not None else None
+        )
         changes.merge(t, table, part or Symbol())
     omega.apply(t, root, values)
     return root
@@ -155,7 +157,9 @@ class _Objects:
         if type(table) is not Configuration or self._left < 0:
             return Symbol()
         entries = {str(key): Operand(Lookups(t).entry(table, key), site) for key in table.fields} | given.keywords
-        target, is_partial, is_recursive, _, listed = (entries.pop(key, Operand(NONE, site)).value for key in _CONTROL_KEYS)
+        target, is_partial, is_recursive, _, listed = (
+            entries.pop(key, Operand(NONE, site)).value for key in _CONTROL_KEYS
+        )
         name = string_of(target)
         if name is None or given.is_open or type(is_partial) is not Const:
             return Symbol()

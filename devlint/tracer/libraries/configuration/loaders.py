@@ -29,7 +29,9 @@ def load(t: DeviceState, path: Value, language: str, manner: Manner, site: Site)
     found = [(guard, paths.locate(t, spelled)) for guard, spelled in paths.spellings(t, path)]
     if not any(file for _, file in found):
         return None
-    return choose((guard, contents.of_file(t, file, language, manner, site) if file else Symbol()) for guard, file in found)
+    return choose(
+        (guard, contents.of_file(t, file, language, manner, site) if file else Symbol()) for guard, file in found
+    )
 
 
 def _load_stream(language: str, t: DeviceState, api: Api, arguments: Arguments) -> Value | None:
@@ -64,7 +66,9 @@ def with_attributes(t: DeviceState, arguments: Arguments) -> Value | None:
         made = changes.copied(t, given, ATTRIBUTES, arguments.site)
         if type(made) is not Configuration:
             return Symbol()
-        keywords = {name: changes.copied(t, each.value, ATTRIBUTES, each.site) for name, each in arguments.keywords.items()}
+        keywords = {
+            name: changes.copied(t, each.value, ATTRIBUTES, each.site) for name, each in arguments.keywords.items()
+        }
         operands = {name: Operand(value, arguments.site) for name, value in keywords.items()}
         mappings.update_from(t, made, Arguments(arguments.site, keywords=operands, is_open=arguments.is_open))
         return made
@@ -79,7 +83,7 @@ def construct(t: DeviceState, of: Class, arguments: Arguments) -> Value | None:
     initialiser = of.lookup("__init__")
     assigned = initialiser.definition.outline.own_attributes_set if type(initialiser) is Function else None
     has_only_protocols = all(method.definition.name.startswith("__") for method in of.methods())
-    serves_entries = assigned == {"__dict__"} or (assigned is None and of.lookup("__getattr__") is not None)
+    serves_entries = assigned == frozenset(["__dict__"]) or (assigned is None and of.lookup("__getattr__") is not None)
     is_wrapper = of.inherits("builtins.dict") and has_only_protocols and serves_entries
     return with_attributes(t, arguments) if is_wrapper else None
 
@@ -123,7 +127,7 @@ def _load_dotenv(t: DeviceState, api: Api, arguments: Arguments) -> None:
 
 def _dotenv_values(t: DeviceState, api: Api, arguments: Arguments) -> Value | None:
     file = _dotenv_file(t, arguments) if t.loading.is_enabled else None
-    return file and contents.of_file(t, file, "env", PLAIN, arguments.site)
+    return contents.of_file(t, file, "env", PLAIN, arguments.site) if file else None
 
 
 MODELS: dict[str, Callable[[DeviceState, Api, Arguments], Value | None]] = {

@@ -38,7 +38,7 @@ class Configuration(Mapping):
 
     @property
     def is_filled(self) -> bool:
-        return "_content" in vars(self)
+        return "fields" in vars(self) or "notes" in vars(self)
 
     @cached_property
     def _content(self) -> tuple[dict[Hashable, Value], Holder]:

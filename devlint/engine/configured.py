@@ -1,0 +1,36 @@
+"""What a trace with known configuration files adds to the trace of the code alone.
+
+Known values rule branches out, and a file is easily edited. So the code's own findings and fixes come from a trace in
+which the files are unknown, and this one gives only those that a file takes part in.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from devlint.engine.analysis import LAUNCH, Candidate, PlaceKey
+from devlint.index.graph import Index
+from devlint.sources.configurations import is_in_configuration
+
+
+def from_configuration(candidates: Iterable[Candidate], script: Path) -> Iterator[Candidate]:
+    """If the script has launch lines, they decide, since they choose the files and override their values."""
+    for candidate in candidates:
+        finding = candidate.finding
+        if any(map(is_in_configuration, (finding.span, *(step.span for step in finding.related)))):
+            is_synthetic = candidate.synthetic_call is not None
+            call = candidate.synthetic_call if is_synthetic else PlaceKey(str(script), LAUNCH)
+            yield candidate._replace(synthetic_call=call, needs_callers=True)
+
+
+def within_reach(candidates: Iterable[Candidate], script: Path, index: Index) -> Iterator[Candidate]:
+    """Naming a module traces its importers only, so one that is reached by `_target_` must get nothing from here."""
+    reached = None
+    for candidate in candidates:
+        path = candidate.finding.span.path
+        if path != script and path.suffix == ".py":
+            reached = index.files_reached(script) if reached is None else reached
+            if path not in reached:
+                continue
+        yield candidate
