@@ -71,12 +71,17 @@ def check(trace: Trace) -> Iterator[Report]:
             'from 0. This fails with "invalid device ordinal"' + (" once the mask is set in time" if late else ""),
             "Use the card's position in the mask, or widen the mask.",
             f"index {number} is used here",
-            [(write.site, "the mask is set here"), *uses.index_evidence(use)],
+            [(write.site, "the mask is set here"), *_mask_origins(write), *uses.index_evidence(use)],
             None if is_in_doubt else partial(_renumbering, trace, use, write, ids, number),
             cause=index.site,
             launch="fails" if isinstance(write.site, TextSite) else None,
         )
         yield callers.at_faulty_call(trace, use, report)
+
+
+def _mask_origins(write: EnvWrite) -> list[tuple[TextSite, str]]:
+    sites = (part.site for part in writes.ingredients(write.value) if type(part) is Const)
+    return [(site, "the mask comes from here") for site in sites if isinstance(site, TextSite)]
 
 
 def _past_allocation(trace: Trace, use: DeviceUse, index: Const, number: int) -> Iterator[Report]:

@@ -21,7 +21,7 @@ class GroupFile(NamedTuple):
     content: Node
 
 
-class Part(NamedTuple):
+class Contribution(NamedTuple):
     """`name` is the file's, below the search path. With no `content`, anything in `package` may be replaced."""
 
     package: Package
@@ -41,7 +41,7 @@ class _Default(NamedTuple):
 
 def parts_of(
     name: str, read: Callable[[str], GroupFile | None], chosen: Mapping[str, object], added: Mapping[str, object]
-) -> list[Part]:
+) -> list[Contribution]:
     """Later parts override earlier ones. `chosen` and `added` hold the command line's option for each group."""
     return _Expansion(read, chosen).primary(name, added)
 
@@ -54,22 +54,24 @@ class _Expansion:
         self._chosen = dict(chosen)
         self._files_left = _MOST_FILES
 
-    def primary(self, name: str, added: Mapping[str, object]) -> list[Part]:
+    def primary(self, name: str, added: Mapping[str, object]) -> list[Contribution]:
         appended = [_default(key, option, "") for key, option in reversed(list(added.items()))]
         last = [part for default in appended for part in self._options(default, ())]
         return [*last, *self._file(name, (), is_placed=False)][::-1]
 
-    def _file(self, name: str, package: Package, *, is_placed: bool, is_optional: bool = False) -> Iterator[Part]:
+    def _file(
+        self, name: str, package: Package, *, is_placed: bool, is_optional: bool = False
+    ) -> Iterator[Contribution]:
         self._files_left -= 1
         file = self._read(name) if self._files_left > 0 else None
         if file is None:
             # It may be a structured config, which the program registers under that name.
-            yield from () if is_optional else [Part(package if self._files_left > 0 else (), name, None)]
+            yield from () if is_optional else [Contribution(package if self._files_left > 0 else (), name, None)]
             return
         if not is_placed and (header := _HEADER.match(file.text)):
             package = _placed((), header[1].replace("_group_", ".".join(package)), name)
         if not isinstance(file.content, dict):
-            yield Part(package, name, file.content)
+            yield Contribution(package, name, file.content)
             return
         own = {key: node for key, node in file.content.items() if key != "defaults"}
         defaults = list(_defaults_in(file.content.get("defaults", []), posixpath.dirname(name)))
@@ -77,14 +79,14 @@ class _Expansion:
             if "override" in default.keywords:
                 self._chosen.setdefault(default.key, default.option)
         if all(default.option != _SELF for default in defaults):
-            yield Part(package, name, own)
+            yield Contribution(package, name, own)
         for default in reversed(defaults):
             if default.option == _SELF:
-                yield Part(package, name, own)
+                yield Contribution(package, name, own)
             elif "override" not in default.keywords:
                 yield from self._options(default, package, posixpath.dirname(name))
 
-    def _options(self, default: _Default, outer: Package, folder: str = "") -> Iterator[Part]:
+    def _options(self, default: _Default, outer: Package, folder: str = "") -> Iterator[Contribution]:
         if default.group.partition("/")[0] == _OWN_GROUP:
             return
         chosen = self._chosen.get(default.key, default.option)
@@ -99,7 +101,7 @@ class _Expansion:
                 is_optional = "optional" in default.keywords
                 yield from self._file(name, package, is_placed=default.package is not None, is_optional=is_optional)
             elif option is not None:
-                yield Part((), "", None)  # The file that is chosen may put its values anywhere.
+                yield Contribution((), "", None)  # The file that is chosen may put its values anywhere.
 
 
 def _defaults_in(listed: Node, folder: str) -> Iterator[_Default]:

@@ -17,7 +17,7 @@ from devlint.knowledge import guesses
 from devlint.sources.source import Source
 from devlint.syntax.sites import TextRange, TextSite
 from devlint.tracer.launched.probe import Inputs
-from devlint.tracer.libraries.command_line import POSITIONAL, CommandLine, Override
+from devlint.tracer.libraries.command_line import POSITIONAL, SURPLUS, CommandLine, Override
 from devlint.tracer.logic.items import Items
 from devlint.tracer.logic.values import Const, Operand, Origin, Symbol, Text, Value
 
@@ -63,6 +63,8 @@ def _options(job: Job, inputs: Inputs) -> Iterator[Slot]:
         fitting = [each for each in inputs.declared_flags if each.startswith(named[0]) and named[0].startswith("--")]
         flag = fitting[0] if len(fitting) == 1 else named[0]
         given[flag] = [named[1]] if named[1] else []
+    if any(len(words) > 1 or any(_split(word, _OVERRIDE) for word in words) for words in given.values()):
+        given[SURPLUS] = []
     for flag in sorted(given.keys() & inputs.flags):
         yield from (Slot("option", flag, word) for word in (None, *given[flag]))
 

@@ -15,6 +15,8 @@ from devlint.tracer.logic.values import Operand, Value
 
 POSITIONAL = ""
 """The flag under which the words before the first option are kept."""
+SURPLUS = "..."
+"""Likewise, with no words, if the line has some that may go to a list of overrides at its end."""
 
 
 class Override(NamedTuple):

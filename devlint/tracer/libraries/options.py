@@ -138,7 +138,8 @@ def _describe(option: Symbol, arguments: Arguments, is_required: bool) -> None:
         """argparse passes a default through `type` only if it is a string."""
         if form == "str" or not (strings.is_string(default) or (isinstance(default, Symbol) and default.form == "str")):
             return default
-        return strings.as_integer(default) if form == "int" else Symbol()
+        is_path = type(converter) is External and converter.qualified == "pathlib.Path"
+        return strings.as_integer(default) if form == "int" else default if is_path else Symbol()
 
     option.default = for_each(arguments.value(None, "default") or Const(None, arguments.site), as_parsed)
 

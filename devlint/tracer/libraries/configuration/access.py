@@ -7,7 +7,7 @@ from collections.abc import Callable
 from devlint.knowledge import Api
 from devlint.syntax.sites import Site
 from devlint.tracer.libraries.configuration import changes, hydra, loaders, omega, paths, yacs
-from devlint.tracer.libraries.configuration.interpolation import Lookups
+from devlint.tracer.libraries.configuration.interpolation import EntryReader
 from devlint.tracer.libraries.configuration.objects import Configuration
 from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.values import NONE, Operand, Symbol, Value, constant
@@ -30,7 +30,7 @@ def attribute(t: DeviceState, owner: Value, name: str) -> Value | None:
         return paths.attribute(owner, name)
     if name == "__dict__":
         return owner
-    return Lookups(t).entry(owner, name) if owner.manner.has_attributes else None
+    return EntryReader(t).entry(owner, name) if owner.manner.has_attributes else None
 
 
 def set_attribute(t: DeviceState, owner: Value, name: str, value: Value, statement: Site) -> None:
@@ -42,7 +42,7 @@ def entry(t: DeviceState, container: Value, key: Value) -> Value | None:
     if type(container) is not Configuration:
         return paths.entry(container, key)
     known = constant(key)
-    return Symbol() if known is None else Lookups(t).entry(container, known.value)
+    return Symbol() if known is None else EntryReader(t).entry(container, known.value)
 
 
 def call_method(t: DeviceState, owner: Value, name: str, arguments: Arguments) -> Value | None:
@@ -53,7 +53,7 @@ def call_method(t: DeviceState, owner: Value, name: str, arguments: Arguments) -
     if name in t.known.words["copying-methods"] and (name != "copy" or owner.manner.interpolates):
         return changes.copied(t, owner, owner.manner, arguments.site)
     if name in _DICTIONARY_METHODS or name == "copy" or name in t.known.words["reading-methods"]:
-        return Lookups(t).resolved(owner, mappings.call_method(t, owner, name, arguments))
+        return EntryReader(t).resolved(owner, mappings.call_method(t, owner, name, arguments))
     if name == "merge_with":
         omega.merge_all(t, owner, arguments)
     elif yacs.call_method(t, owner, name, arguments) is None:

@@ -16,7 +16,7 @@ from devlint.sources.source import Source
 from devlint.syntax.sites import Site
 from devlint.tracer.libraries.command_line import Override
 from devlint.tracer.libraries.configuration import changes, contents, omega, paths
-from devlint.tracer.libraries.configuration.interpolation import Lookups
+from devlint.tracer.libraries.configuration.interpolation import EntryReader
 from devlint.tracer.libraries.configuration.objects import OMEGACONF, Configuration
 from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.items import Items
@@ -156,7 +156,7 @@ class _Objects:
         self._left -= 1
         if type(table) is not Configuration or self._left < 0:
             return Symbol()
-        entries = {str(key): Operand(Lookups(t).entry(table, key), site) for key in table.fields} | given.keywords
+        entries = {str(key): Operand(EntryReader(t).entry(table, key), site) for key in table.fields} | given.keywords
         target, is_partial, is_recursive, _, listed = (
             entries.pop(key, Operand(NONE, site)).value for key in _CONTROL_KEYS
         )

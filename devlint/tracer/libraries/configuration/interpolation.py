@@ -16,7 +16,7 @@ _REFERENCE = re.compile(r"\$\{\s*([\w.\[\]-]+)\s*\}")
 _MOST_LOOKUPS = 64
 
 
-class Lookups:
+class EntryReader:
     """One read. Its budget ends references that run in a circle or multiply."""
 
     def __init__(self, t: DeviceState) -> None:

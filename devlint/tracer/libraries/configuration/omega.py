@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 from devlint.knowledge import Api
 from devlint.syntax.sites import Site
-from devlint.tracer.libraries.command_line import Override
+from devlint.tracer.libraries.command_line import SURPLUS, Override
 from devlint.tracer.libraries.configuration import changes, contents, loaders
-from devlint.tracer.libraries.configuration.interpolation import Lookups
+from devlint.tracer.libraries.configuration.interpolation import EntryReader
 from devlint.tracer.libraries.configuration.objects import OMEGACONF, PLAIN, Configuration
 from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.items import Items
@@ -43,7 +43,7 @@ def call(t: DeviceState, api: Api, arguments: Arguments) -> Value | None:
                 changes.put_at(t, table, key, arguments.value(2, "value") or Symbol())
         return None
     if name == "select":
-        return Lookups(t).select(first, key) if key and type(first) is Configuration else None
+        return EntryReader(t).select(first, key) if key and type(first) is Configuration else None
     is_resolved = name == "to_object" or "resolve" in arguments.keywords
     return for_each(first, lambda table: _as_plain(t, table, site, is_resolved=is_resolved))
 
@@ -62,7 +62,7 @@ def _as_plain(t: DeviceState, table: Value, site: Site, *, is_resolved: bool) ->
     pending, seen = [(table, plain)], {plain}
     for original, copy in pending if is_resolved else ():
         for key, held in copy.fields.items():
-            value = Lookups(t).entry(original, key)
+            value = EntryReader(t).entry(original, key)
             if type(held) is not Configuration:
                 copy.fields[key] = changes.copied(t, value, PLAIN, site)
             elif type(value) is Configuration and held not in seen:
@@ -91,8 +91,9 @@ def words_in(t: DeviceState, listed: Value) -> list[Operand] | None:
     """Where no launch line is known, an option that holds overrides is taken to hold none."""
     t.decisive.append(listed)
     if isinstance(listed, Symbol) and listed.origin is not None and listed.origin.kind == "option":
-        t.command_line.given([listed.origin.name])
-        return None if t.command_line.decided else []
+        line = t.command_line
+        may_be_given = line.given([SURPLUS, listed.origin.name]) is not None or (line.decided and line.is_open)
+        return None if may_be_given else []
     if type(listed) is Const and listed.value is None:
         return []
     return list(listed.known) if type(listed) is Items and listed.is_exact else None
