@@ -1,308 +1,360 @@
-"""Follows a script's variables from command to command. A value that depends on a branch or a loop is unknown."""
+"""Follows a script from command to command. A value that depends on a test which cannot be decided is unknown."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import takewhile
 
-from devlint.jobs import slurm
-from devlint.jobs.counts import Gpus, Setting, listed_devices
-from devlint.jobs.launchers import invocation, may_launch, program_name, python_program
-from devlint.jobs.lexer import ASSIGNMENT, ShellSyntaxError, Token
-from devlint.jobs.parser import Block, ShellChange, ShellCommand, ShellNode, changed_by_arithmetic, statements
-from devlint.jobs.records import Allocation, Assignment, Job, Launch, ShellScript
-from devlint.jobs.variables import UNKNOWN, Field, ShellVariable, Variables, word_of
-
-_MASKS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
-_DECLARATIONS = frozenset({"declare", "export", "local", "readonly", "typeset"})
-_READERS = frozenset({"getopts", "let", "mapfile", "read", "readarray", "unset"})
-_INERT_BUILTINS = frozenset({":", "cd", "echo", "exit", "false", "popd", "pushd", "set", "shift", "true", "unset"})
-# These run the rest of their command line on this machine, with the environment that they were given.
-_WRAPPERS = frozenset(
-    {"command", "conda", "env", "exec", "mamba", "micromamba", "nice", "nohup", "numactl", "pdm", "pipenv", "pixi"}
-    | {"poetry", "setsid", "srun", "stdbuf", "taskset", "time", "timeout", "uv"}
+from devlint.jobs import conditions, slurm
+from devlint.jobs.conditions import Outcome
+from devlint.jobs.counts import MASKS
+from devlint.jobs.expansion import joined
+from devlint.jobs.lexer import ASSIGNMENT, Token
+from devlint.jobs.parser import (
+    AndOr,
+    Block,
+    Branches,
+    CasePatterns,
+    ForLoop,
+    ShellCommand,
+    ShellNode,
+    ShellTest,
+    Unreadable,
+    statements,
 )
-# Sourcing one of these sets up paths. Any other file may change any variable.
-_ENVIRONMENT_SCRIPT = re.compile(r"activate|conda\.sh|\.?(?:bashrc|zshrc|bash_profile|profile)")
-# Past this many variables set by functions, a call forgets everything, which takes no longer for more of them.
-_MOST_TRACKED = 100
+from devlint.jobs.programs import Handover, Programs
+from devlint.jobs.recorder import Recorder, SettingsLoader, Surroundings
+from devlint.jobs.records import ShellScript, Unknown
+from devlint.jobs.shell_state import DECLARATIONS, ShellState
+from devlint.jobs.values import UNKNOWN, Field, Piece, Pieces, ShellText, outline
+from devlint.jobs.variables import ARGUMENTS, Clock, ShellVariable, Variables
+
+_INERT_BUILTINS = frozenset({":", "cd", "echo", "exit", "false", "popd", "pushd", "set", "shift", "true", "unset"})
+_SUCCEEDS = {":": True, "cd": True, "pushd": True, "true": True, "false": False}
+_JUMPS = frozenset({"break", "continue", "exit", "return"})
+_ACTIVATION = re.compile(r"""["']?\$\(\S*(?:conda|mamba|pyenv)\b[^()]*\)["']?""")
+# The words that may be read again for a loop's round, a call or a quoted command. Past that, each is read once.
+_MOST_REPEATED = 50_000
+# With the parser's own limit, this keeps the walk within Python's stack.
+_DEEPEST = 60
 
 
-def read_shell(text: str, offset: int = 0) -> ShellScript:
-    """`offset` is added to every position. Reading stops at a syntax error, as the shell itself does."""
-    interpreter = _Interpreter(text, offset)
-    variables = Variables()
-    try:
-        for statement in statements(text):
-            interpreter.run(statement, variables)
-    except ShellSyntaxError:
-        interpreter.note_program()
-    return interpreter.script()
+def read_shell(text: str, offset: int = 0, load: SettingsLoader | None = None) -> ShellScript:
+    """`offset` is added to every position. `load` reads a launcher's settings file."""
+    return _Interpreter(text, offset, load).read()
 
 
 class _Interpreter:
-    def __init__(self, text: str, offset: int) -> None:
-        self._offset = offset
-        self._batch = slurm.batch_request(text)
-        self._batch_gpus = slurm.requested_gpus(self._batch)
-        # These are keyed by offset, so that the second pass over a loop replaces the first.
-        self._assignments: dict[int, Assignment] = {}
-        self._launches: dict[int, Launch] = {}
-        self._commands: dict[int, tuple[str, ...]] = {}
-        self._jobs: dict[int, Job] = {}
-        self._unused: list[int] = []
-        self._used: set[int] = set()
-        self._programs_run = 0
-        self._functions: set[str] = set()
-        self._set_by_functions = Variables()
-        self._rehearsals: dict[int, Variables] = {}
-        self._loop_depth = 0
-        self._exports_all = False
+    def __init__(self, text: str, offset: int, load: SettingsLoader | None) -> None:
+        self._recorder = Recorder(text, offset, load)
+        self._state = ShellState(ShellText((Piece(text, offset, offset + len(text)),)), offset, self._recorder)
+        self._programs = Programs(self._state, self._recorder)
+        self._grant = slurm.batch_grant(text, offset)
+        self._host = (offset, offset + len(text))
+        """The command that holds the text being read."""
+        self._functions: dict[str, list[tuple[Block, ShellText]]] = {}
+        self._uncalled: dict[int, tuple[Block, ShellText]] = {}
+        self._calls: list[str] = []
+        self._counters: list[str] = []
+        self._jump = ""
+        self._may_have_jumped = False
+        self._is_conditional = False
+        self._repeated = 0
+        self._depth = 0
 
-    def script(self) -> ShellScript:
-        assignments = (replace(each, used=key in self._used) for key, each in self._assignments.items())
-        return ShellScript(
-            tuple(assignments),
-            tuple(self._launches.values()),
-            tuple(self._commands.values()),
-            tuple(self._jobs.values()),
-        )
+    def read(self) -> ShellScript:
+        variables = Variables(Clock())
+        variables.clock.place = self._host[0], self._host[0]
+        if self._grant.gpus:
+            variables.set(MASKS[0], ShellVariable(variables.clock.unknown(MASKS[0]), exported=True))
+        self._run_text(variables)
+        self._repeated = _MOST_REPEATED
+        while self._uncalled:
+            function, self._state.code = self._uncalled.pop(next(iter(self._uncalled)))
+            unknown = variables.layer()
+            unknown.forget_all()
+            unknown.forget([ARGUMENTS])
+            self._run_aside(function.body[0], unknown, ())
+        return self._recorder.script(self._grant)
 
-    def note_program(self) -> None:
-        self._programs_run += 1
-        self._used.update(self._unused)
-        self._unused.clear()
+    def _run_text(self, variables: Variables) -> None:
+        for statement in statements(self._state.code.text):
+            self._run(statement, variables)
+            self._jump = ""
 
-    def run(self, node: ShellNode, variables: Variables) -> None:
+    def _run(self, node: ShellNode, variables: Variables) -> Outcome:
+        if self._depth >= _DEEPEST:
+            variables.forget_all()
+            return Outcome()
+        self._depth += 1
+        outcome = self._run_node(node, variables)
+        self._depth -= 1
+        return (outcome or Outcome()) if not self._recorder.is_rehearsing else Outcome()
+
+    def _run_node(self, node: ShellNode, variables: Variables) -> Outcome | None:
         match node:
             case ShellCommand(words):
-                self._command(words, variables)
-            case ShellChange(names):
-                variables.forget(names)
+                return self._command(words, variables)
+            case ShellTest(words):
+                return self._state.test(words, variables)
+            case CasePatterns(subject, patterns):
+                return self._state.match(subject, patterns, variables)
+            case Unreadable(names):
+                self._recorder.note_program()
+                variables.forget_all() if names is None else variables.forget(names)
+            case AndOr():
+                return self._and_or(node, variables)
+            case Branches():
+                self._branches(node, variables)
+            case ForLoop():
+                self._for(node, variables)
             case Block("sequence", body):
-                for statement in body:
-                    self.run(statement, variables)
-            case Block("branch", body):
-                variables.forget_changes(self._run_apart(body, variables))
+                return self._sequence(body, variables)
+            case Block("negation", [inner]):
+                success, usually, tested = self._run(inner, variables)
+                return Outcome(conditions.negated(success), conditions.negated(usually), tested)
             case Block("subshell", body):
-                last_outside = self._unused[-1] if self._unused else -1
-                self._run_apart(body, variables)
-                while self._unused and self._unused[-1] > last_outside:
-                    self._unused.pop()
+                unused = len(self._recorder.unused), self._recorder.programs_run
+                with self._apart():
+                    self._sequence(body, variables.layer())
+                del self._recorder.unused[unused[0] if unused[1] == self._recorder.programs_run else 0 :]
             case Block("loop", body):
                 self._loop(body, variables)
-            case Block("function", body, name):
-                self._functions.add(name)
-                self._set_by_functions.forget_changes(self._run_apart(body, Variables(variables, opaque=True)))
+            case Block("function", _, name):
+                others = self._functions.get(name, []) if self._is_conditional else []
+                definition = self._uncalled[id(node)] = node, self._state.code
+                self._functions[name] = [*(each for each in others[-3:] if each[0] is not node), definition]
+        return None
 
-    def _run_apart(self, body: list[ShellNode], variables: Variables) -> Variables:
-        inner = Variables(variables)
-        self.run(Block("sequence", body), inner)
-        return inner
+    def _sequence(self, body: Sequence[ShellNode], variables: Variables) -> Outcome:
+        outcome = Outcome()
+        for index, statement in enumerate(body):
+            if self._jump:
+                self._run_aside(Block("sequence", list(body[index:])), variables, ())
+                break
+            outcome = self._run(statement, variables)
+        return outcome
+
+    @contextmanager
+    def _apart(self) -> Iterator[None]:
+        """For code that may not run, or whose jumps and options stay within it."""
+        before = self._jump, self._is_conditional, self._recorder.doubted
+        self._jump, self._is_conditional = "", True
+        yield
+        self._jump, self._is_conditional, self._recorder.doubted = before
+
+    def _run_aside(self, node: ShellNode, variables: Variables, tested: Sequence[str]) -> None:
+        """Code that does not run as the script stands is still read, since people switch it on."""
+        layer, before = variables.layer(), (self._may_have_jumped, self._state.exports_all)
+        layer.forget(ARGUMENTS if name.isdigit() else name for name in tested)
+        if self._counters or self._calls:
+            layer.forget_all()
+            layer.forget([ARGUMENTS])
+        with self._apart():
+            self._run(node, layer)
+        self._may_have_jumped, self._state.exports_all = before
+
+    def _assume(self, test: Outcome, success: bool, layer: Variables) -> Variables:
+        """Fits `layer` to code that runs only if an undecided test goes one way. Call it within `_apart`."""
+        for name in test.names:
+            value = self._state.expander.variable(name, layer, layer.clock.place)
+            if test.usually is not success:
+                self._recorder.doubted |= {each for each, _, _ in value if isinstance(each, Unknown) and each.default}
+            # The test may pass only some of the values that a loop or the callers give.
+            if UNKNOWN not in outline(value) and (self._counters or self._calls):
+                layer.forget([ARGUMENTS if name.isdigit() else name])
+        return layer
+
+    def _survives(self) -> bool:
+        """Whether the script goes on after the branch that has just run."""
+        self._may_have_jumped |= self._jump not in ("", "exit")
+        return self._jump != "exit"
+
+    def _and_or(self, node: AndOr, variables: Variables) -> Outcome:
+        """Commands joined by `&&` share a layer, for each runs only after the one before."""
+        outcome, at = self._run(node.first, variables), 0
+        while at < len(node.rest):
+            on_success, command = node.rest[at]
+            if self._jump or outcome.success is (not on_success):
+                self._run_aside(command, variables, outcome.names)
+            elif outcome.success is on_success:
+                outcome = self._run(command, variables)
+            else:
+                with self._apart():
+                    layer = self._assume(outcome, on_success, variables.layer()).layer()
+                    names, outcome = outcome.names, self._run(command, layer)
+                    while on_success and at + 1 < len(node.rest) and node.rest[at + 1][0]:
+                        at, names = at + 1, (*names[-8:], *outcome.names)
+                        if outcome.success is False:
+                            self._run_aside(node.rest[at][1], layer, outcome.names)
+                        else:
+                            outcome = self._run(node.rest[at][1], self._assume(outcome, True, layer))
+                    if self._survives():
+                        variables.merge([variables.layer(), layer])
+                outcome = Outcome(names=(*names, *outcome.names))
+            at += 1
+        return outcome
+
+    def _branches(self, node: Branches, variables: Variables) -> None:
+        outcomes: list[Variables] = []
+        failed = Outcome(False, False)
+        """The tests of the arms above, taken together."""
+        is_settled = False
+        for condition, body in node.arms:
+            test = Outcome(True, True) if condition is None or is_settled else self._run(condition, variables)
+            names = tuple(dict.fromkeys((*failed.names, *test.names)))[-8:]
+            if is_settled or test.success is False:
+                self._run_aside(body, variables, names)
+            elif test.success and failed.success is False:
+                self._run(body, variables)
+            else:
+                with self._apart():
+                    reached = Outcome(None, failed.usually is False and test.usually, names)
+                    layer = self._assume(reached, True, variables.layer()).layer()
+                    self._run(body, layer)
+                    outcomes += [layer] if self._survives() else []
+                failed = Outcome(None, failed.usually if test.usually is False else test.usually)
+            failed, is_settled = failed._replace(names=names), is_settled or bool(test.success)
+        if outcomes:
+            variables.merge(outcomes if is_settled else [*outcomes, variables.layer()])
+
+    def _for(self, node: ForLoop, variables: Variables) -> None:
+        items, programs_before = self._state.loop_items(node.words, variables), self._recorder.programs_run
+        if items is None or self._recorder.is_rehearsing or self._repeated > _MOST_REPEATED:
+            self._loop([Unreadable([node.name]), node.body], variables)
+            return
+        self._counters.append(node.name)
+        jumped_outside, jumped_before = self._may_have_jumped, False
+        for item in items:
+            if self._repeated > _MOST_REPEATED:
+                self._loop([Unreadable([node.name]), node.body], variables)
+                break
+            self._may_have_jumped, layer = False, variables.layer()
+            previous = variables.get(node.name) or ShellVariable(())
+            layer.set(node.name, ShellVariable(item.value, previous.exported, ((item.start, item.end),)))
+            self._run(node.body, layer)
+            jumped_before |= self._may_have_jumped
+            variables.merge([layer])
+            if jumped_before:
+                variables.forget(layer.changes)
+            jump, self._jump = self._jump, "" if self._jump in ("break", "continue") else self._jump
+            if jump not in ("", "continue"):
+                break
+        self._may_have_jumped = jumped_outside or jumped_before
+        self._counters.pop()
+        if self._recorder.programs_run > programs_before:
+            self._recorder.note_program()
 
     def _loop(self, body: list[ShellNode], variables: Variables) -> None:
         """A rehearsal finds what one round changes for the next."""
-        programs_before, outermost = self._programs_run, not self._loop_depth
-        self._loop_depth += 1
-        rehearsed = self._rehearsals.get(id(body))
-        if rehearsed is None:
-            rehearsed = self._rehearsals[id(body)] = self._run_apart(body, variables)
-            variables.forget_changes(rehearsed)
-            # An inner loop has its second round when the outermost one does.
-            if outermost:
-                self._run_apart(body, variables)
-                self._rehearsals.clear()
-        else:
-            variables.forget_changes(rehearsed)
-            variables.forget_changes(self._run_apart(body, variables))
-        self._loop_depth -= 1
-        if self._programs_run > programs_before:
-            self.note_program()
+        recorder, programs_before = self._recorder, self._recorder.programs_run
+        for is_rehearsing in (True,) if recorder.is_rehearsing else (True, False):
+            was_rehearsing, recorder.is_rehearsing, layer = recorder.is_rehearsing, is_rehearsing, variables.layer()
+            with self._apart():
+                self._sequence(body, layer)
+                self._survives()
+            recorder.is_rehearsing = was_rehearsing
+            variables.merge([layer, variables.layer()])
+            variables.forget(layer.changes)
+        if recorder.programs_run > programs_before:
+            recorder.note_program()
 
-    def _command(self, words: list[Token], variables: Variables) -> None:
-        expansions = [part for word in words for part in word.parts if part.kind != "text"]
-        if any(part.kind == "command" for part in expansions):
-            self.note_program()
-        for part in expansions:
-            if part.text.startswith(("$((", "$[")):
-                variables.forget(changed_by_arithmetic(part.text))
-
+    def _command(self, words: list[Token], variables: Variables) -> Outcome:
+        if not words:
+            return Outcome()
+        state, recorder = self._state, self._recorder
+        place = variables.clock.place = self._place(words)
+        self._repeated += len(words) if self._counters or self._calls else 0
+        kinds = {part.kind for word in words for part in word.parts}
+        if "command" in kinds:
+            recorder.note_program()
         prefix = list(takewhile(lambda word: ASSIGNMENT.match(word.text), words))
         rest = words[len(prefix) :]
         if not rest:
             for word in prefix:
-                self._assign(word, variables, export=self._exports_all)
-        elif rest[0].text in _DECLARATIONS:
-            self._declare(prefix, rest, variables)
+                state.assign(word, variables, export=False, is_alone=len(prefix) == 1)
+        elif rest[0].text in DECLARATIONS:
+            state.declare(prefix, rest, variables)
+        elif rest[0].text in ("[", "test"):
+            recorder.note_program()
+            return self._state.test(rest[1 : -1 if rest[0].text == "[" else None], variables)
         else:
-            unused_before = len(self._unused)
-            environment = Variables(variables)
-            for word in prefix:
-                self._assign(word, environment, export=True)
-            fields = variables.fields(rest)
-            name = fields[0].text if fields else ":"
-            self._launch(fields, environment, words[0].start, words[-1].end)
-            self._apply_builtin(name, [field.text for field in fields[1:]], variables)
-            only_sets = name == "env" and all(ASSIGNMENT.match(field.text) for field in fields[1:])
-            if not (only_sets or name in _INERT_BUILTINS) or (name == "echo" and expansions):
-                self.note_program()
-            del self._unused[unused_before:]
+            return self._program(prefix, rest, Surroundings(variables, self._grant, *place), kinds != {"text"})
+        return Outcome() if "command" in kinds else Outcome(True, True)
 
-    def _assign(self, word: Token, variables: Variables, *, export: bool) -> None:
-        target = ASSIGNMENT.match(word.text)
-        if not target:
-            return
-        name, subscript, appends = target.groups()
-        previous = variables.get(name) or ShellVariable()
-        if subscript or word.elements is not None:
-            listed = " ".join(field.text for field in variables.fields(word.elements or ()))
-            variables.set(f"{name}[@]", ShellVariable(UNKNOWN if subscript or appends else listed))
-            value = UNKNOWN
+    def _program(self, prefix: list[Token], words: list[Token], around: Surroundings, expands: bool) -> Outcome:
+        state, recorder, variables = self._state, self._recorder, around.variables
+        unused_before, fields, environment = len(recorder.unused), state.fields(words, variables), variables.layer()
+        for word in prefix:
+            state.assign(word, environment, export=True)
+        name = fields[0].text if fields else ":"
+        if name in self._functions:
+            self._call(name, fields[1:], environment.layer(), variables)
+        elif name == "eval":
+            if not (len(words) == 2 and _ACTIVATION.fullmatch(words[1].text)):
+                self._evaluate(joined([field.value for field in fields[1:]]), environment.layer(), variables)
+        elif name in _JUMPS:
+            self._jump = name
+            self._may_have_jumped |= name in ("break", "continue") and len(fields) > 1
         else:
-            head, *tail = word.parts
-            value = variables.expand([head._replace(text=head.text[target.end() :]), *tail])
-        if appends:
-            value = UNKNOWN
-        exported = export or previous.exported
-        variables.set(name, ShellVariable(value, exported, word.start))
-        start = self._offset + word.start
-        known = None if UNKNOWN in value else value
-        self._assignments[word.start] = Assignment(name, known, start, self._offset + word.end, False, exported)
-        self._unused.append(word.start)
+            if handover := self._programs.start(fields, around._replace(variables=environment)):
+                with self._apart():
+                    self._hand_over(handover)
+            state.apply_builtin(name, fields[1:], variables)
+        only_sets = name == "env" and all(ASSIGNMENT.match(field.text) for field in fields[1:])
+        if not (only_sets or name in _INERT_BUILTINS) or (name == "echo" and expands):
+            recorder.note_program()
+        del recorder.unused[unused_before:]
+        success = None if name in self._functions else _SUCCEEDS.get(name)
+        return Outcome(success, success)
 
-    def _declare(self, prefix: list[Token], words: list[Token], variables: Variables) -> None:
-        flags = "".join(word.text for word in words[1:] if word.text[0] in "-+")
-        export = "n" not in flags and "+" not in flags and (words[0].text == "export" or "x" in flags)
-        # The shell expands every argument before it assigns any.
-        declared = [Variables(variables) for _ in prefix + words[1:]]
-        for word, layer in zip(prefix + words[1:], declared, strict=True):
-            if ASSIGNMENT.match(word.text):
-                self._assign(word, layer, export=export or self._exports_all)
-            elif export and word.text.isidentifier():
-                self._export(word.text, layer)
-            elif word.text[0] not in "-+":
-                name = variables.expand(word.parts).partition("=")[0]
-                layer.forget([name])
-                layer.opaque = UNKNOWN in name
-        for layer in declared:
-            if layer.opaque:
-                variables.forget_all()
-            for name, variable in layer.changes.items():
-                # An integer, a reference or a case-folding variable does not hold the text that it was given.
-                variables.set(name, variable._replace(value=UNKNOWN) if re.search("[inlu]", flags) else variable)
+    def _place(self, words: list[Token]) -> tuple[int, int]:
+        """A command that a variable supplies is shown where the variable is used."""
+        code = self._state.code
+        start, end = code.place(words[0].start, words[0].end)[0], code.pieces(words[-1].start, words[-1].end)[-1].end
+        return (start, end) if self._host[0] <= start < end <= self._host[1] else self._host
 
-    def _export(self, name: str, variables: Variables) -> None:
-        variable = variables.get(name) or ShellVariable()
-        variables.set(name, variable._replace(exported=True))
-        if variable.origin is not None:
-            self._assignments[variable.origin] = replace(self._assignments[variable.origin], exported=True)
-
-    def _apply_builtin(self, name: str, arguments: list[str], variables: Variables) -> None:
-        if name in _READERS or (name == "printf" and "-v" in arguments):
-            names = re.findall(r"[A-Za-z_]\w*", " ".join(arguments))
-            variables.forget([*names, *(f"{each}[@]" for each in names)])
-            if name == "unset":
-                for each in names:
-                    variables.set(each, ShellVariable())
-        elif name == "set":
-            for argument in arguments:
-                if re.fullmatch(r"[-+][a-z]+", argument) and "a" in argument:
-                    self._exports_all = argument[0] == "-"
-        elif name in ("source", ".", "eval"):
-            if name == "eval" or not (arguments and _ENVIRONMENT_SCRIPT.fullmatch(program_name(arguments[0]))):
-                variables.forget_all()
-        elif name in self._functions:
-            if len(self._set_by_functions.changes) > _MOST_TRACKED:
-                variables.forget_all()
-            else:
-                variables.forget_changes(self._set_by_functions)
-
-    def _launch(self, fields: list[Field], environment: Variables, start: int, end: int) -> None:
-        arguments = [Setting(field.text, field.word.start, field.word.end) for field in fields]
-        program, step = self._unwrap(fields, environment)
-        if not fields[program:]:
+    def _call(self, name: str, arguments: list[Field], scope: Variables, variables: Variables) -> None:
+        if name in self._calls or self._repeated > _MOST_REPEATED:
+            self._state.run_unseen_code(variables)
             return
-        self._commands[start] = (program_name(fields[program].text), *(field.text for field in fields[program + 1 :]))
-        found = invocation(arguments[program:], single_node=self._on_one_node(step))
-        if python := python_program(arguments[program:]):
-            at = self._offset
-            script, *rest = (
-                word_of(text, at + first, at + last) for text, first, last in arguments[program + python[0] :]
-            )
-            passed = tuple(
-                (name, word_of(variable.value, origin.start + len(name) + 1, origin.end))
-                for name in dict.fromkeys(each.name for each in self._assignments.values())
-                if (variable := environment.get(name)) and variable.exported and variable.origin is not None
-                for origin in [self._assignments[variable.origin]]
-            )
-            masked = self._masked_gpus(environment)
-            given = masked or self._allocated_gpus(step)
-            allocation = given and Allocation(given.number, not masked, at + given.start, at + given.end)
-            launcher, processes = found[:2] if found else (None, None)
-            flag = {"torch.distributed.launch": "--local-rank", "deepspeed": "--local_rank"}.get(launcher or "")
-            self._jobs[start] = Job(
-                script,
-                python[1],
-                None,
-                tuple(rest),
-                False,
-                passed,
-                allocation,
-                at + start,
-                at + end,
-                launcher,
-                processes,
-                bool(found),
-                flag,
-            )
-        if not found:
+        state, given, outcomes = self._state, tuple(field.value for field in arguments), []
+        is_open = any(isinstance(each, Unknown) and each.name == ARGUMENTS for value in given for each, _, _ in value)
+        before = state.code, state.function_scope, self._host, self._may_have_jumped
+        self._calls.append(name)
+        for function, state.code in self._functions[name]:
+            if not self._recorder.is_rehearsing:
+                self._uncalled.pop(id(function), None)
+            layer = state.function_scope = scope.layer()
+            layer.set(ARGUMENTS, ShellVariable(joined(given), elements=None if is_open else given))
+            layer.local_names.add(ARGUMENTS)
+            self._host, self._may_have_jumped = state.code.place(0, len(state.code.text)), False
+            self._run(function.body[0], layer)
+            if self._may_have_jumped:
+                layer.forget(list(layer.changes))
+            outcomes.append(layer)
+            self._jump = self._jump if self._jump == "exit" and len(self._functions[name]) == 1 else ""
+        self._calls.pop()
+        state.code, state.function_scope, self._host, self._may_have_jumped = before
+        variables.merge(outcomes)
+
+    def _evaluate(self, text: Pieces, layer: Variables, variables: Variables) -> None:
+        self._hand_over(Handover(text, layer, self._grant))
+        variables.merge([layer])
+        if re.search(rf"(?:^|[;&|\n])\s*{UNKNOWN}", outline(text)):
+            self._state.run_unseen_code(variables)
+
+    def _hand_over(self, handover: Handover) -> None:
+        code, state = ShellText(handover.text), self._state
+        # Text that holds no more than its command is no repetition, however much of it a script has.
+        start, end = handover.variables.clock.place
+        self._repeated += max(len(code.text) - (end - start), 0) // 64
+        if self._repeated > 2 * _MOST_REPEATED or self._depth > _DEEPEST // 2:
+            state.run_unseen_code(handover.variables)
             return
-        gpus = found.gpus or self._masked_gpus(environment) or self._allocated_gpus(step)
-        if not gpus or gpus.number is None:
-            gpus = Gpus(None, start, end)
-        offsets = (self._offset + at for at in (start, end, gpus.start, gpus.end))
-        self._launches[start] = Launch(found.launcher, found.processes, gpus.number, *offsets)
-
-    def _unwrap(self, fields: list[Field], environment: Variables) -> tuple[int, slurm.Request]:
-        """Returns the index of the program that runs in the end, and the options of any `srun` on the way."""
-        wrapper = None
-        step_words: list[Setting] = []
-        for index, (text, word) in enumerate(fields):
-            if program_name(text) in _WRAPPERS:
-                wrapper = program_name(text)
-            elif wrapper == "env" and ASSIGNMENT.match(word.text):
-                self._assign(word, environment, export=True)
-            elif wrapper == "env" and (text.startswith("-") or ASSIGNMENT.match(text)):
-                environment.forget_all()
-            elif wrapper is None or may_launch(text) or _ends_wrapper(text, fields[index - 1].text):
-                return index, slurm.request_of(step_words)
-            elif wrapper == "srun":
-                step_words.append(Setting(text, word.start, word.end))
-                if text.startswith("--export"):
-                    environment.forget(_MASKS)
-        return len(fields), {}
-
-    def _on_one_node(self, step: slurm.Request) -> bool:
-        return slurm.nodes(self._batch) == slurm.nodes(step) == 1
-
-    def _allocated_gpus(self, step: slurm.Request) -> Gpus | None:
-        return (
-            slurm.requested_gpus({**self._batch, **step}) if slurm.requested_gpus(step) else None
-        ) or self._batch_gpus
-
-    def _masked_gpus(self, environment: Variables) -> Gpus | None:
-        masks = [mask for name in _MASKS if (mask := environment.get(name))]
-        if not masks:
-            return None
-        # A mask that is not exported counts only if it was in the environment already.
-        numbers = {listed_devices(mask.value) if mask.exported else None for mask in masks}
-        if len(numbers) > 1 or masks[0].origin is None:
-            return Gpus(None, 0, 0)
-        return Gpus(numbers.pop(), masks[0].origin, self._assignments[masks[0].origin].end - self._offset)
-
-
-def _ends_wrapper(word: str, before: str) -> bool:
-    """Whether `word` is the wrapped program, and not an option, an option's value, a duration or a subcommand."""
-    is_value = before.startswith("-") and "=" not in before
-    return not (word.startswith("-") or is_value or word == "run" or word[:1].isdigit())
+        before = state.code, self._grant, self._host
+        state.code, self._grant, self._host = code, handover.grant, (start, end)
+        self._run_text(handover.variables)
+        state.code, self._grant, self._host = before

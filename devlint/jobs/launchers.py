@@ -1,4 +1,4 @@
-"""Recognises a distributed launcher's command line, and counts the processes that it starts on each node."""
+"""The distributed launchers as a table, and the reading of their command lines and of Python's."""
 
 from __future__ import annotations
 
@@ -6,121 +6,180 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from devlint.jobs.counts import Gpus, Setting, listed_devices, positive_number
-from devlint.jobs.variables import UNKNOWN
+from devlint.jobs.values import UNKNOWN, Field
 
-_PROGRAMS = {"torchrun": "torchrun", "deepspeed": "deepspeed", "accelerate-launch": "accelerate launch"}
-_MODULES = {
-    "torch.distributed.launch": "torch.distributed.launch",
-    "torch.distributed.run": "torch.distributed.run",
-    "accelerate.commands.launch": "accelerate launch",
-    "deepspeed.launcher.runner": "deepspeed",
-}
-_PYTHON = re.compile(r"python[\d.]*(?:\.exe)?")
-# The launchers' options that take no value: the script may follow one directly.
-_SWITCH = re.compile(
-    r"-[mq]|--(?:(?:use|no)_\w+|bf16|bind_cores_to_rank|cpu|debug|downcast_bf16|dynamo_use_\w+|enable_cpu_affinity"
-    r"|force_multi|fp16|module|multi_gpu|quiet|run_path|same_network|save_pid|standalone|tpu|virtual_local_rank)"
+_PYTHON = re.compile(r"i?python[\d.]*(?:\.exe)?")
+
+
+class Launcher(NamedTuple):
+    """Options are spelled with `_` for each `-` inside the name, and are named by patterns."""
+
+    name: str
+    commands: tuple[str, ...]
+    modules: tuple[str, ...]
+    processes: tuple[str, ...]
+    """The options whose product is the number of processes."""
+    surplus: str
+    """What becomes of processes that have no GPU."""
+    switches: str = ""
+    """The options that take no value: the script may follow one directly."""
+    runs_script: bool = True
+    default_processes: int | None = None
+    machines: str = ""
+    """If set, `processes` is a total, and this option says among how many machines it is shared."""
+    other_machines: str = ""
+    """Options which show that there may be more machines than one."""
+    without_gpus: str = ""
+    distributes: str = ""
+    """If set, it starts a single process on a single GPU, unless one of these is given."""
+    picks_gpus: str = ""
+    """The option that lists physical IDs, in the place of the mask."""
+    drops_mask: str = ""
+    settings_file: str = ""
+    rank_flag: str | None = None
+    omits_rank_flag: str = ""
+
+
+_NO_DEVICE = 'The surplus ranks fail with "invalid device ordinal"'
+_TORCHRUN = Launcher(
+    "torchrun",
+    ("torchrun",),
+    (),
+    # argparse takes any unambiguous abbreviation, and `--nproc` is a common one.
+    ("|".join("--nproc_per_node"[:length] for length in range(4, 17)),),
+    _NO_DEVICE,
+    switches="-m|--(?:module|no_python|run_path|standalone|use_env|virtual_local_rank)",
+    default_processes=1,
 )
-_HINTS_OF_OTHER_MACHINES = ("--config_file", "--machine_rank", "--main_process_ip", "--deepspeed_hostfile")
+LAUNCHERS = (
+    _TORCHRUN,
+    _TORCHRUN._replace(name="torch.distributed.run", commands=(), modules=("torch.distributed.run",)),
+    _TORCHRUN._replace(
+        name="torch.distributed.launch",
+        commands=(),
+        modules=("torch.distributed.launch",),
+        rank_flag="--local-rank",
+        omits_rank_flag="--use_env",
+    ),
+    Launcher(
+        "accelerate launch",
+        ("accelerate launch", "accelerate-launch"),
+        ("accelerate.commands.launch",),
+        ("--num_processes",),
+        'The surplus ranks wrap round to GPUs that are taken, which NCCL refuses with "Duplicate GPU detected"',
+        switches=r"-[mq]|--(?:(?:use|no|dynamo_use)_\w+|bf16|cpu|debug|downcast_bf16|enable_cpu_affinity|fp16|module"
+        r"|fp8_use_autocast_during_eval|multi_gpu|quiet|same_network|tpu|tpu_cluster|tpu_use_sudo)",
+        machines="--num_machines",
+        other_machines="--machine_rank|--main_process_ip|--deepspeed_hostfile",
+        without_gpus="--cpu|--tpu",
+        distributes="--multi_gpu|--use_(?:deepspeed|fsdp|megatron_lm)",
+        picks_gpus="--gpu_ids",
+        settings_file="--config_file",
+    ),
+    Launcher(
+        "deepspeed",
+        ("deepspeed",),
+        ("deepspeed.launcher.runner",),
+        ("--num_gpus|--num_accelerators",),
+        _NO_DEVICE,
+        switches=r"-q|--(?:no_\w+|bind_cores_to_rank|elastic_training|force_multi|module|quiet|save_pid)",
+        picks_gpus="-i|--include",
+        drops_mask="-[ei]|--(?:num_gpus|num_accelerators|include|exclude)",
+        rank_flag="--local_rank",
+        omits_rank_flag="--no_local_rank",
+    ),
+    Launcher(
+        "vllm",
+        ("vllm serve",),
+        ("vllm.entrypoints.openai.api_server", "vllm.entrypoints.api_server"),
+        ("-tp|--tensor_parallel_size", "-pp|--pipeline_parallel_size"),
+        "It needs a GPU for each, and does not start",
+        runs_script=False,
+        machines="-n|--nnodes",
+        other_machines="--distributed_executor_backend|--worker_use_ray|--config",
+    ),
+)
+BY_NAME = {launcher.name: launcher for launcher in LAUNCHERS}
+_BY_COMMAND = {command: launcher for launcher in LAUNCHERS for command in launcher.commands}
+_BY_MODULE = {module: launcher for launcher in LAUNCHERS for module in launcher.modules}
+_PROGRAMS = {command.split()[0] for command in _BY_COMMAND}
 
 
 class Invocation(NamedTuple):
-    """`gpus` is set where the launcher's own options choose them."""
+    """A command that starts Python. An option's value has the place of the whole option."""
 
-    launcher: str
-    processes: int | None
-    gpus: Gpus | None = None
+    launcher: Launcher | None
+    options: dict[str, Field]
+    program: Field | None = None
+    is_module: bool = False
+    arguments: Sequence[Field] = ()
+    is_complete: bool = True
+    """No unknown stands among the launcher's options."""
+
+    def option(self, pattern: str) -> tuple[str, Field] | None:
+        """The last that is given."""
+        given = reversed(self.options.items())
+        return next((each for each in given if re.fullmatch(pattern, each[0])), None) if pattern else None
 
 
 def program_name(path: str) -> str:
     return path.rpartition("/")[2]
 
 
-def may_launch(program: str) -> bool:
-    name = program_name(program)
-    return name in _PROGRAMS or name == "accelerate" or bool(_PYTHON.fullmatch(name))
+def may_launch(name: str) -> bool:
+    return name in _PROGRAMS or bool(_PYTHON.fullmatch(name))
 
 
-def invocation(arguments: Sequence[Setting], *, single_node: bool) -> Invocation | None:
-    """`arguments` begins with the program. `single_node` is false if a scheduler may have given the job more."""
-    found = _launcher([argument.value for argument in arguments])
-    if not found:
-        return None
-    launcher, first_option = found
-    options, complete = _options(arguments[first_option:])
-    if launcher == "accelerate launch":
-        return _accelerate(options, single_node=single_node and complete)
-    if launcher == "deepspeed":
-        return _deepspeed(options)
-    # argparse takes any unambiguous abbreviation, and `--nproc` is a common one.
-    counts = [each for name, each in options.items() if len(name) > 3 and "--nproc_per_node".startswith(name)]
-    return Invocation(launcher, positive_number(counts[-1].value) if counts else None)
+def invocation(fields: Sequence[Field]) -> Invocation | None:
+    """`fields` begins with the program."""
+    name = program_name(fields[0].usual)
+    for length, command in enumerate((name, " ".join([name, *(field.text for field in fields[1:2])])), 1):
+        if command in _BY_COMMAND:
+            return _launched(_BY_COMMAND[command], fields[length:])
+    if name.endswith(".py"):
+        return Invocation(None, {}, fields[0], arguments=fields[1:])
+    return _python(fields[1:], is_sure=name != UNKNOWN) if _PYTHON.fullmatch(name) or name == UNKNOWN else None
 
 
-def _launcher(words: list[str]) -> tuple[str, int] | None:
-    name = program_name(words[0])
-    if name in _PROGRAMS:
-        return _PROGRAMS[name], 1
-    if name == "accelerate" and words[1:2] == ["launch"]:
-        return "accelerate launch", 2
-    if _PYTHON.fullmatch(name) or name.endswith(UNKNOWN):
-        for index, word in enumerate(words[1:], 1):
-            if module := re.fullmatch(r"-[uOBEsS]*m(.*)", word):
-                launcher = _MODULES.get(module[1] or "".join(words[index + 1 : index + 2]))
-                return (launcher, index + (1 if module[1] else 2)) if launcher else None
-            if word == "-c" or not (word.startswith("-") or words[index - 1] in ("-W", "-X")):
-                break
+def _python(fields: Sequence[Field], *, is_sure: bool) -> Invocation | None:
+    """An unknown program, such as `$PYTHON`, is taken for Python if its arguments are like Python's."""
+    for index, field in enumerate(fields):
+        if module := re.match(r"-[uOBEsSI]*m", field.text):
+            rest = fields[index + 1 :]
+            if field.text != module[0]:
+                rest = [field.without_first(module.end()), *rest]
+            if rest and rest[0].text in _BY_MODULE:
+                return _launched(_BY_MODULE[rest[0].text], rest[1:])
+            return Invocation(None, {}, rest[0], True, rest[1:]) if rest else None
+        if re.match(r"-[uOBEsSI]*(?:c|$)", field.text) and field.text[-1] in "c-":
+            return None
+        if not (field.text.startswith("-") or (index and fields[index - 1].text in ("-W", "-X"))):
+            is_script = is_sure or field.usual.endswith(".py")
+            return Invocation(None, {}, field, arguments=fields[index + 1 :]) if is_script else None
     return None
 
 
-def _options(arguments: Sequence[Setting]) -> tuple[dict[str, Setting], bool]:
-    """The options before the script, whose own may have the same names, and whether these are known to be all."""
-    options: dict[str, Setting] = {}
-    waiting = None
-    for text, start, end in arguments:
-        if text.startswith("-") and text != "--":
-            name, equals, value = text.partition("=")
-            name = name[:2] + name[2:].replace("-", "_")
-            options[name] = Setting(value, start, end)
-            waiting = None if equals or _SWITCH.fullmatch(name) else name
-        elif waiting and not text.endswith((".py", ".sh")):
-            options[waiting] = Setting(text, options[waiting].start, end)
-            waiting = None
-        else:
-            return options, not text.endswith(UNKNOWN)
-    return options, True
-
-
-def _accelerate(options: dict[str, Setting], *, single_node: bool) -> Invocation:
-    """Its `--num_processes` is the total over all machines, and a settings file may say how many there are."""
-    total = positive_number(options["--num_processes"].value) if "--num_processes" in options else None
-    if "--num_machines" in options:
-        machines = positive_number(options["--num_machines"].value)
-    else:
-        machines = 1 if single_node and not any(hint in options for hint in _HINTS_OF_OTHER_MACHINES) else None
-    on_gpus = "--cpu" not in options and "--tpu" not in options
-    processes = total // machines or None if total and machines and on_gpus else None
-    chosen = options.get("--gpu_ids")
-    gpus = Gpus(listed_devices(chosen.value), chosen.start, chosen.end) if chosen and chosen.value != "all" else None
-    return Invocation("accelerate launch", processes, gpus)
-
-
-def _deepspeed(options: dict[str, Setting]) -> Invocation:
-    if chosen := options.get("--include") or options.get("-i"):
-        # It starts one process on each GPU listed, and pays no heed to the mask.
-        count = None if "@" in chosen.value else listed_devices(chosen.value.partition(":")[2])
-        return Invocation("deepspeed", count, Gpus(count, chosen.start, chosen.end))
-    asked = options.get("--num_gpus") or options.get("--num_accelerators")
-    return Invocation("deepspeed", positive_number(asked.value) if asked else None)
-
-
-def python_program(arguments: Sequence[Setting]) -> tuple[int, bool] | None:
-    """The index of the script or module, and whether it is a module."""
-    words = [argument.value for argument in arguments]
-    found = _launcher(words)
-    if found or _PYTHON.fullmatch(program_name(words[0])) or words[0].endswith((UNKNOWN, ".py")):
-        for index in range(found[1] if found else 0, len(words)):
-            if words[index].endswith(".py") or words[index - 1] == "-m":
-                return index, words[index - 1] == "-m"
-    return None
+def _launched(launcher: Launcher, fields: Sequence[Field]) -> Invocation:
+    """The launcher's options end at the script, whose own may have the same names."""
+    options: dict[str, Field] = {}
+    waiting = before_unknown = None
+    for index, field in enumerate(fields):
+        text = field.usual
+        if field.text.startswith("-") and text != "--":
+            written, equals, _ = field.text.partition("=")
+            name = written[:2] + written[2:].replace("-", "_")
+            options[name] = field.without_first(len(written) + len(equals))
+            waiting = None if equals or re.fullmatch(launcher.switches, name) else name
+        elif waiting and (before_unknown or not text.endswith((".py", ".sh"))):
+            start = options[waiting].start
+            options[waiting], waiting = field._replace(start=start if start < field.start else field.start), None
+        elif launcher.runs_script and text != "--":
+            is_module = "-m" in options or "--module" in options
+            program = None if "--no_python" in options else field
+            found = Invocation(launcher, dict(options), program, is_module, fields[index + 1 :], not before_unknown)
+            if text.endswith(UNKNOWN) or not text:
+                # It is the script, unless one follows: then it holds more options.
+                before_unknown = before_unknown or found._replace(is_complete=False)
+            else:
+                return found if not before_unknown or is_module or text.endswith(".py") else before_unknown
+    return before_unknown or Invocation(launcher, options)

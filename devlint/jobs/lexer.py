@@ -19,8 +19,7 @@ _QUOTED_TEXT = re.compile(r"[^\"\\$`]+")
 _BACKTICKS = re.compile(r"`[^`\\]*(?:\\.[^`\\]*)*`", re.DOTALL)
 _ANSI_STRING = re.compile(r"\$'[^'\\]*(?:\\.[^'\\]*)*'", re.DOTALL)
 _EXPANDED = re.compile(r"\$\{?[#!]?([A-Za-z_][A-Za-z0-9_]*)")
-_VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*|\d)|\{(\w+(?:\[[@*]\])?)(?:\}|(?=:[-=?])))", re.ASCII)
-_SPECIAL_PARAMETER = re.compile(r"\$[\d@*#?$!-]")
+_PARAMETER = re.compile(r"\$(?:[A-Za-z_]\w*|[\d@*#?$!-])", re.ASCII)
 _BRACKET_STOPS = re.compile(r"\\.|[(){}\[\]'\"]", re.DOTALL)
 
 
@@ -29,14 +28,14 @@ class ShellSyntaxError(Exception):
 
 
 class Part(NamedTuple):
-    """A piece of a word.
+    """A piece of a word. "text" is what lies between `start` and `end`, without its quotes.
 
-    A "variable" has its name as `text`, and so has a "fallback" such as `${NAME:-default}`. A "command" is a
-    substitution, and "opaque" is any other expansion, with its source as `text`.
+    A "command" is a substitution, and an "expansion" is anything else that begins with `$`.
     """
 
-    kind: Literal["text", "variable", "fallback", "command", "opaque"]
-    text: str
+    kind: Literal["text", "expansion", "command"]
+    start: int
+    end: int
     quoted: bool
 
 
@@ -55,6 +54,11 @@ def tokens(text: str) -> Iterator[Token]:
     return _Lexer(text).tokens()
 
 
+def phrase(text: str) -> list[Part]:
+    """The parts of the default in `${NAME:-default}`, where blanks and operators are text."""
+    return _Lexer(text).phrase()
+
+
 def shell_marks(text: str) -> Iterator[tuple[str, int, int]]:
     """Each "comment", and each "newline" that ends a command, as far as the text can be read."""
     with suppress(ShellSyntaxError):
@@ -67,9 +71,13 @@ def shell_marks(text: str) -> Iterator[tuple[str, int, int]]:
 
 def expanded_names(text: str) -> set[str]:
     """The variables that a script names with a `$`. Quoted text counts too, since another shell may get it."""
+    return {name for start, end in outside_comments(text) for name in _EXPANDED.findall(text, start, end)}
+
+
+def outside_comments(text: str) -> list[tuple[int, int]]:
     comments = [(start, end) for kind, start, end in shell_marks(text) if kind == "comment"]
     starts, ends = [0, *(end for _, end in comments)], [*(start for start, _ in comments), len(text)]
-    return {name for start, end in zip(starts, ends, strict=True) for name in _EXPANDED.findall(text, start, end)}
+    return list(zip(starts, ends, strict=True))
 
 
 class _Lexer:
@@ -101,18 +109,24 @@ class _Lexer:
             redirect = token.text if token.kind == "redirect" else ""
             yield token
 
+    def phrase(self) -> list[Part]:
+        parts = list(self._word().parts)
+        while self._at < len(self._text):
+            self._at += 1
+            parts += [Part("text", self._at - 1, self._at, False), *self._word().parts]
+        return parts
+
     def _word(self) -> Token:
         text, start = self._text, self._at
         parts: list[Part] = []
         elements = None
         while self._at < len(text):
-            character = text[self._at]
+            first, character = self._at, text[self._at]
             if found := self._take(_BARE_TEXT):
-                parts.append(Part("text", found[0], False))
+                parts.append(Part("text", *found.span(), False))
             elif character == "'":
-                first = self._at + 1
                 self._skip_single_quotes()
-                parts.append(Part("text", text[first : self._at - 1], True))
+                parts.append(Part("text", first + 1, self._at - 1, True))
             elif character == '"':
                 parts += self._double_quotes()
             elif character == "\\":
@@ -122,12 +136,12 @@ class _Lexer:
             elif character in "<>" and text.startswith("(", self._at + 1):
                 self._at += 1
                 self._nested_tokens()
-                parts.append(Part("command", "", False))
+                parts.append(Part("command", first, self._at, False))
             elif character == "(" and elements is None and ASSIGNMENT.fullmatch(text, start, self._at):
                 elements = tuple(token for token in self._nested_tokens() if token.kind == "word")
             elif character == "(" and self._at > start and text[self._at - 1] in "?*+@!":
                 self._skip_brackets()
-                parts.append(Part("opaque", "", False))
+                parts.append(Part("expansion", first, self._at, False))
             elif character == "\0":
                 raise ShellSyntaxError
             else:
@@ -135,49 +149,44 @@ class _Lexer:
         return Token("word", text[start : self._at], start, self._at, tuple(parts), elements)
 
     def _double_quotes(self) -> list[Part]:
-        parts = [Part("text", "", True)]
         self._at += 1
+        parts: list[Part] = []
         while self._at < len(self._text):
             character = self._text[self._at]
             if character == '"':
                 self._at += 1
-                return parts
+                return parts or [Part("text", self._at - 1, self._at - 1, True)]
             if character == "\\":
                 parts += self._escape(quoted=True)
             elif found := self._take(_QUOTED_TEXT):
-                parts.append(Part("text", found[0], True))
+                parts.append(Part("text", *found.span(), True))
             else:
                 parts.append(self._expansion(quoted=True))
         raise ShellSyntaxError
 
     def _escape(self, *, quoted: bool) -> list[Part]:
-        escaped = self._text[self._at + 1 : self._at + 2]
+        start, escaped = self._at, self._text[self._at + 1 : self._at + 2]
         self._at += 1 + len(escaped)
         if escaped == "\n":
             return []
-        return [Part("text", "\\" + escaped if quoted and escaped not in '$`"\\' else escaped, True)]
+        return [Part("text", start if quoted and escaped not in '$`"\\' else start + 1, self._at, True)]
 
     def _expansion(self, *, quoted: bool) -> Part:
         text, start = self._text, self._at
         if text[start] == "`":
             if not self._take(_BACKTICKS):
                 raise ShellSyntaxError
-            return Part("command", "", quoted)
-        variable = _VARIABLE.match(text, start)
-        if variable and (variable[1] or variable[0].endswith("}")):
-            self._at = variable.end()
-            return Part("variable", (variable[1] or variable[2]).replace("*", "@"), quoted)
+            return Part("command", start, self._at, quoted)
         if text.startswith(("${", "$((", "$["), start):
             self._at += 1
             self._skip_brackets()
-            return Part("fallback", variable[2], quoted) if variable else Part("opaque", text[start : self._at], quoted)
-        if text.startswith("$(", start):
+        elif text.startswith("$(", start):
             self._at += 1
             self._nested_tokens()
-            return Part("command", "", quoted)
-        if not (self._take(_SPECIAL_PARAMETER) or (not quoted and self._take(_ANSI_STRING))):
+            return Part("command", start, self._at, quoted)
+        elif not (self._take(_PARAMETER) or (not quoted and self._take(_ANSI_STRING))):
             self._at += 1
-        return Part("opaque", "", quoted)
+        return Part("expansion", start, self._at, quoted)
 
     def _nested_tokens(self) -> list[Token]:
         """From an opening parenthesis to its partner."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,20 @@ class Assignment:
 
 
 @dataclass(frozen=True)
+class Configured:
+    """One value in a launcher's settings file."""
+
+    text: str
+    path: Path
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
 class Launch:
     """A command that starts `processes` workers on each node, where each node has `gpus`.
 
-    `launcher` is `torchrun`, `torch.distributed.launch`, `torch.distributed.run`, `accelerate launch` or `deepspeed`.
+    `launcher` is a name from the table in `launchers.py`.
     `gpus_start` to `gpus_end` is the mask or request that gives the GPUs, or the command itself if they are unknown.
     """
 
@@ -35,6 +46,10 @@ class Launch:
     end: int
     gpus_start: int
     gpus_end: int
+    by_default: bool = False
+    """A count rests on a default, such as the 8 of `${GPUS:-8}`."""
+    configured: Configured | None = None
+    """The line of the launcher's settings file that gives `processes`."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +61,8 @@ class Unknown:
     """Where it first enters the script."""
     default: str | None = None
     """The `2,3` of `${GPUS:-2,3}`."""
+    serial: int = 0
+    """It tells apart the values that the script computes. It is 0 for one that the script's caller gives."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +77,12 @@ class Word:
     def text(self) -> str | None:
         known = [part for part in self.parts if isinstance(part, str)]
         return "".join(known) if len(known) == len(self.parts) else None
+
+    @property
+    def usual_text(self) -> str | None:
+        """The text where the script's caller leaves every default alone."""
+        texts = [part if isinstance(part, str) else part.default for part in self.parts]
+        return None if None in texts else "".join(filter(None, texts))
 
 
 @dataclass(frozen=True)
@@ -100,9 +123,51 @@ class Job:
 
 
 @dataclass(frozen=True)
+class MaskWrite:
+    """An assignment to a mask, and what became of it. A loop or a function can give it several `values`."""
+
+    name: str
+    values: tuple[Word, ...]
+    start: int
+    end: int
+    is_quoted: bool
+    """It stands in text that the script hands to a shell."""
+    is_statement: bool
+    """It is a whole command."""
+    is_passed: bool
+    """A program that may use a GPU inherits it."""
+    missed_by: tuple[int, int] | None
+    """A program that runs without it, where nothing in the script may export it or read it."""
+    is_guarded: bool
+    """The script has tested the mask, or whether a scheduler runs it."""
+    grant: Allocation | None
+    """What the scheduler is asked for."""
+
+
+@dataclass(frozen=True)
+class DiscardedMask:
+    """A launcher that drops the mask because of `option`, and takes the physical IDs `taken`."""
+
+    launcher: str
+    name: str
+    mask: Word
+    option: Word
+    """From the option's name to the end of its value. Its parts are the name alone."""
+    taken: tuple[str, ...] | None
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
 class ShellScript:
     assignments: tuple[Assignment, ...]
     launches: tuple[Launch, ...]
     commands: tuple[tuple[str, ...], ...] = ()
     """Each program that is run, without its folder or any wrapper such as `nohup`, and then its arguments."""
     jobs: tuple[Job, ...] = ()
+    masks: tuple[MaskWrite, ...] = ()
+    discarded_masks: tuple[DiscardedMask, ...] = ()
+    has_whole_nodes: bool = False
+    """It asks the scheduler for nodes of its own."""
+    uses_whole_grant: bool = False
+    """Some Python program runs with the scheduler's own mask."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from devlint.jobs.counts import Gpus, Setting, positive_number
 
@@ -20,8 +21,31 @@ _UNCOUNTABLE = frozenset(
 _GPU_OPTIONS = ("--gres", "--gpus-per-node", "--gpus", "--gpus-per-task")
 
 
-def batch_request(text: str) -> Request:
-    return request_of(_directive_words(text))
+class Grant(NamedTuple):
+    """What a command is given by whatever it runs in: a batch job, a step of one, or a container."""
+
+    request: Request
+    gpus: Gpus | None
+    by_scheduler: bool = True
+
+    def step(self, options: Request) -> Grant:
+        """What one task of an `srun` with these options sees."""
+        request = {**self.request, **options}
+        asked = [name for name in _GPU_OPTIONS if name in request]
+        if asked == ["--gpus-per-task"] and not {"--gpu-bind", "--tres-bind"} & request.keys():
+            each, start, end = request["--gpus-per-task"]
+            return Grant(request, Gpus(positive_number(each.rpartition(":")[2]), start, end))
+        return Grant(request, (requested_gpus(request) if requested_gpus(options) else None) or self.gpus)
+
+
+def has_directives(text: str) -> bool:
+    """Of any scheduler. It may put a mask in the environment, whatever the script asks for."""
+    return bool(re.search(r"(?m)^#(?:SBATCH|PBS|BSUB|\$)[ \t]+-", text))
+
+
+def batch_grant(text: str, offset: int) -> Grant:
+    request = request_of(Setting(word, offset + start, offset + end) for word, start, end in _directive_words(text))
+    return Grant(request, requested_gpus(request))
 
 
 def request_of(words: Iterable[Setting]) -> Request:

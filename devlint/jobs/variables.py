@@ -1,104 +1,98 @@
-"""A shell's variables, and the expansion of words with them."""
+"""A shell's variables, in layers that can be kept, dropped or merged."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from devlint.jobs.lexer import Part, Token
-from devlint.jobs.records import Unknown, Word
+from devlint.jobs.records import Unknown
+from devlint.jobs.values import Piece, Pieces, contents
 
-# Stands for text that cannot be known, so that the rest of a value still can. No shell string holds a NUL.
-UNKNOWN = "\0"
-# A few lines can double a value again and again. Once this much has been substituted, variables are unknown.
-_MOST_SUBSTITUTED = 1_000_000
+ARGUMENTS = "@"
+FOLDER = "PWD"
+_MOST_ORIGINS = 8
 
 
 class ShellVariable(NamedTuple):
-    """`origin` is the offset of the assignment that gave it its value."""
-
-    value: str = UNKNOWN
+    value: Pieces
     exported: bool = False
-    origin: int | None = None
+    origins: tuple[tuple[int, int], ...] = ()
+    """The assignments that may have given it its value."""
+    elements: tuple[Pieces, ...] | None = None
+    """An array's, if all are known."""
+    stamp: int = 0
 
 
-class Field(NamedTuple):
-    """An argument as the program receives it, and the word that it came from."""
+class Clock:
+    """Orders the changes of variables, and makes unknowns that differ from all others."""
 
-    text: str
-    word: Token
+    def __init__(self) -> None:
+        self.place = (0, 0)
+        """Of the command that is running."""
+        self._now = 0
+
+    def tick(self) -> int:
+        self._now += 1
+        return self._now
+
+    def unknown(self, name: str, place: tuple[int, int] | None = None) -> Pieces:
+        start, end = place or self.place
+        return (Piece(Unknown(name, start, serial=self.tick()), start, end),)
 
 
 class Variables:
-    """A layer of changes over `outer`. Past an `opaque` layer, variables are still set but their values are unknown."""
+    """A layer of changes over `outer`."""
 
-    def __init__(self, outer: Variables | None = None, *, opaque: bool = False) -> None:
+    def __init__(self, clock: Clock, outer: Variables | None = None) -> None:
+        self.clock = clock
         self.changes: dict[str, ShellVariable] = {}
-        self.opaque = opaque
+        self.local_names: set[str] = set()
         self._outer = outer
-        self._outermost: Variables = outer._outermost if outer else self
-        self._substituted = 0
-        self._valued: set[str] = set()
+        self._lapse: Unknown | None = None
+
+    def layer(self) -> Variables:
+        return Variables(self.clock, self)
 
     def get(self, name: str) -> ShellVariable | None:
-        if name in self.changes:
-            return self.changes[name]
-        variable = self._outer.get(name) if self._outer else None
-        return variable._replace(value=UNKNOWN) if variable and self.opaque else variable
+        """None for one that is still as the script's caller gave it."""
+        layer: Variables | None = self
+        variable = lapse = None
+        while layer and not variable:
+            variable, lapse, layer = layer.changes.get(name), lapse or layer._lapse, layer._outer
+        if not lapse or name in (ARGUMENTS, FOLDER) or (variable and variable.stamp > lapse.serial):
+            return variable
+        value = (Piece(Unknown(name, lapse.start, serial=lapse.serial), lapse.start, lapse.start),)
+        return (variable or ShellVariable(value))._replace(value=value, elements=None)
 
     def set(self, name: str, variable: ShellVariable) -> None:
-        self.changes[name] = variable
-        self._valued.add(name)
+        self.changes[name] = variable._replace(stamp=self.clock.tick())
 
     def forget(self, names: Iterable[str]) -> None:
         for name in names:
-            self.changes[name] = (self.get(name) or ShellVariable())._replace(value=UNKNOWN)
+            value = self.clock.unknown(name)
+            self.set(name, (self.get(name) or ShellVariable(value))._replace(value=value, elements=None))
 
     def forget_all(self) -> None:
-        self.forget(self._valued)
-        self._valued.clear()
-        self.opaque = True
+        """Older values lapse. The variables stay exported."""
+        self._lapse = Unknown("", self.clock.place[0], serial=self.clock.tick())
 
-    def forget_changes(self, inner: Variables) -> None:
-        """For a layer that may or may not have run."""
-        self.forget(inner.changes)
-        if inner.opaque:
+    def merge(self, outcomes: Sequence[Variables]) -> None:
+        """One of these layers has run. What they do not agree on becomes unknown."""
+        names = dict.fromkeys(name for each in outcomes for name in each.changes if name not in each.local_names)
+        merged = {name: self._either(name, [each.get(name) for each in outcomes]) for name in names}
+        if any(each._lapse for each in outcomes):
             self.forget_all()
+        for name, variable in merged.items():
+            self.set(name, variable)
 
-    def expand(self, parts: Iterable[Part]) -> str:
-        """As the value of an assignment: nothing is split."""
-        return "".join(self._expand_part(part) for part in parts)
-
-    def fields(self, words: Iterable[Token]) -> list[Field]:
-        fields = []
-        for word in words:
-            # None is a field not yet begun: an empty variable begins none, but empty quotes do.
-            texts: list[str | None] = [None]
-            for part in word.parts:
-                text = self._expand_part(part)
-                splits = part.kind != "text" and (not part.quoted or part.text.endswith("[@]"))
-                first, *rest = re.split(r"[ \t\n]+", text) if splits else [text]
-                if first or part.quoted:
-                    texts[-1] = (texts[-1] or "") + first
-                texts += [piece or None for piece in rest]
-            fields += [Field(text, word) for text in texts if text is not None]
-        return fields
-
-    def _expand_part(self, part: Part) -> str:
-        if part.kind == "text":
-            # Braces are expanded by the shell, by IPython or by a template engine.
-            return UNKNOWN + part.text if "{" in part.text else part.text
-        variable = self.get(part.text) if part.kind in ("variable", "fallback") else None
-        if not variable and part.kind == "variable":
-            return UNKNOWN + part.text + "\1" + UNKNOWN
-        if not variable or (part.kind == "fallback" and not variable.value):
-            return UNKNOWN
-        self._outermost._substituted += len(variable.value)
-        return variable.value if self._outermost._substituted <= _MOST_SUBSTITUTED else UNKNOWN
-
-
-def word_of(text: str, start: int, end: int) -> Word:
-    pieces = re.findall(r"\0(\w+)\x01\0|(\0)|([^\0]+)", text)
-    parts = (known or (Unknown(name, 0) if name else Unknown("", start)) for name, _, known in pieces)
-    return Word(tuple(parts), start, end)
+    def _either(self, name: str, choices: list[ShellVariable | None]) -> ShellVariable:
+        given = [each for each in choices if each]
+        if len(choices) == 1:
+            return given[0]
+        is_same = len(given) == len(choices) and len({(contents(each.value), each.elements) for each in given}) == 1
+        return ShellVariable(
+            given[0].value if is_same else self.clock.unknown(name),
+            any(each.exported for each in given),
+            tuple(sorted({origin for each in given for origin in each.origins}))[-_MOST_ORIGINS:],
+            given[0].elements if is_same else None,
+        )
