@@ -53,11 +53,17 @@ def _script_of(index: Index, job: Job, shell: Path) -> Path | None:
     return next((Path(file) for file in files if stem and index.files.exists(file)), None)
 
 
+def from_outside(relative: str, top: str) -> list[str]:
+    """Where a path leads that starts above `top` and enters it, as from the root of a repository of many projects."""
+    names = (os.path.normpath(folder / relative) for folder in Path(top).parents)
+    return [name for name in names if Path(name).is_relative_to(top)]
+
+
 def _resolved(index: Index, path: Word, bases: list[str], others: list[str] | None = None) -> Path | None:
     """A relative path from the nearest base. One from another machine by its longest ending, if that fits one file."""
     text = path.text
     if text is not None and not text.startswith(("/", "~")):
-        nearest = (os.path.normpath(os.path.join(base, text)) for base in bases)
+        nearest = [*(os.path.normpath(os.path.join(base, text)) for base in bases), *from_outside(text, bases[-1])]
         return next((Path(name) for name in nearest if index.files.exists(name)), None)
     ending = path.parts[-1] if path.parts and isinstance(path.parts[-1], str) else ""
     names = PurePosixPath(ending).parts[1:]  # The first is the root, or is joined to something unknown.

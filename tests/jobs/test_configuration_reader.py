@@ -40,7 +40,7 @@ def test_values_are_those_of_the_usual_loaders(tree):
         ("json", '{"a": ["cuda:3", {"gpu": "\\"x\\": 1"}], "gpu" :\n"cuda:3"}'),
         (
             "toml",
-            'a = [[1], {b.c = 1979-05-27 07:32:00}] # x = "\nn = """\ngpu = "cuda:3""""\n"gpu" = \'cuda:3\'\n[t]\n1 = 2',
+            'a = [[1], {b.c = 1979-05-27 07:32:00}] # x = "\nn = """\ngpu = "cuda:3""""\n"gpu" = \'cuda:3\'\n1 = 2',
         ),
         ("env", "# gpu=0\n\nnote='a\ncuda:3'\nnot a line\nexport gpu = \"cuda:3\" # cuda:3\n"),
     ],

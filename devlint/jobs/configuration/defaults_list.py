@@ -13,7 +13,7 @@ Package = tuple[str, ...]
 _SELF = "_self_"
 _OWN_GROUP = "hydra"
 _MOST_FILES = 200
-_HEADER = re.compile(r"(?:[ \t]*(?:#.*)?\n)*?[ \t]*#[ \t]*@package[ \t]+(\S+)")
+_HEADER = re.compile(r"(?:[ \t]*(?:#[ \t]*@.*)?\n)*?[ \t]*#[ \t]*@package[ \t]+(\S+)")
 
 
 class GroupFile(NamedTuple):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import islice, product
 from pathlib import Path
 
+from devlint.index.scripts import from_outside
 from devlint.knowledge import Api
 from devlint.tracer.libraries.defaults import possibilities
 from devlint.tracer.libraries.state import DeviceState
@@ -207,6 +208,7 @@ def locate(t: DeviceState, spelled: str | None) -> Path | None:
     candidates = [os.path.normpath(os.path.join(folder, spelled)) for folder in starts]
     inside = [name for name in candidates if Path(name).is_relative_to(above[-1])]
     if inside and not spelled.startswith("~"):
+        inside += [] if t.command_line.folder else from_outside(spelled, above[-1])
         return next((Path(name) for name in inside if t.index.files.exists(name)), None)
     return _by_ending(t, Path(spelled).parts, above) if spelled.startswith(("/", "~")) else None
 
