@@ -38,7 +38,7 @@ from devlint.fixes.safety import values
 from devlint.knowledge import UNKNOWN_PART, Knowledge, Variable
 from devlint.rules.common import uses, writes
 from devlint.rules.rule import Report, rule
-from devlint.syntax.sites import Site
+from devlint.syntax.sites import Site, TextSite
 from devlint.tracer.facts import EnvWrite, ShellAssignment
 from devlint.tracer.logic.items import Items
 from devlint.tracer.logic.values import Const, Flag, Symbol, Text, Value, string_of
@@ -91,7 +91,9 @@ def _check_write(known: Knowledge, write: EnvWrite, variable: Variable) -> Itera
         message = f'{write.name} is set to "None" when the default is used, which hides every GPU'
         yield Report(write, message, "Set it only when there is a value.", "set here", evidence)
     elif isinstance(value, Const | Text) and (fault := _fault(known, variable, outline(value))):
-        yield Report(write, f"{write.name} {fault[0]}{when}", fault[1], "set here", evidence)
+        listed = value.site if isinstance(value.site, TextSite) else None
+        evidence = [(write.site, "the file is loaded here")] if listed else evidence
+        yield Report(write, f"{write.name} {fault[0]}{when}", fault[1], "set here", evidence, at=listed)
 
 
 def _joining(value: Site) -> Proposal | None:

@@ -33,6 +33,7 @@ from devlint.fixes.proposal import Proposal, propose
 from devlint.knowledge import Knowledge
 from devlint.rules.common import commands
 from devlint.rules.rule import Report, rule
+from devlint.syntax.sites import Place, TextSite
 from devlint.tracer.facts import EnvRead, EnvWrite, ShellAssignment
 from devlint.tracer.trace import Trace
 
@@ -50,17 +51,20 @@ def check(trace: Trace) -> Iterator[Report]:
     for write in facts:
         meant = None if write.name in read else _meant(write.name, trace.known)
         if meant and write.name not in commands.variables_expanded(write.site):
+            listed = write.name_at if isinstance(write.name_at, TextSite) else None
             yield Report(
                 write,
                 f"Nothing reads {write.name}, so this is silently ignored",
                 f"The variable is {meant}.",
                 "misspelled",
-                fix=partial(_renaming, write, meant),
+                [(write.site if listed else None, "the file is loaded here")],
+                partial(_renaming, listed.range if listed else write.name_at, write.name, meant),
+                at=listed,
             )
 
 
-def _renaming(write: EnvWrite | ShellAssignment, meant: str) -> Proposal | None:
-    return propose("Correct the name", spelling.rename_variable(write.name_at, write.name, meant))
+def _renaming(place: Place, name: str, meant: str) -> Proposal | None:
+    return propose("Correct the name", spelling.rename_variable(place, name, meant))
 
 
 def _meant(name: str, known: Knowledge) -> str | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from devlint.jobs.configuration.tree import Scalar
 from devlint.knowledge import Api
-from devlint.syntax.sites import Site
+from devlint.syntax.sites import Site, TextRange, TextSite
 from devlint.tracer.libraries import environment
 from devlint.tracer.libraries.configuration import changes, contents, paths
 from devlint.tracer.libraries.configuration.objects import ATTRIBUTES, PLAIN, Configuration, Manner
@@ -118,8 +118,12 @@ def _load_dotenv(t: DeviceState, api: Api, arguments: Arguments) -> None:
 
     def write_all(*, only_if_unset: bool) -> None:
         for name, node in entries.items():
-            value = Const(node.value, contents.place_of(source, node)) if isinstance(node, Scalar) else Symbol()
-            environment.write(t, Operand(Const(name), site), Operand(value, site), site, only_if_unset=only_if_unset)
+            key, value = Operand(Const(name), site), Operand(Symbol(), site)
+            if isinstance(node, Scalar):
+                start = source.text.rindex(str(name), 0, node.start)
+                key = key._replace(site=TextSite(TextRange(source, start, start + len(str(name)))))
+                value = value._replace(value=Const(node.value, contents.place_of(source, node)))
+            environment.write(t, key, value, site, only_if_unset=only_if_unset)
 
     arms = [(overrides, False), (overrides.negation, True)]
     t.branch([(guard, partial(write_all, only_if_unset=is_gentle)) for guard, is_gentle in arms])
