@@ -4,31 +4,58 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from devlint.index.graph import Index
 from devlint.jobs import read_shell
-from devlint.jobs.records import Job, Word
-from devlint.sources.source import Source
+from devlint.jobs.processes import settings_in
+from devlint.jobs.records import Configured, Job, ShellScript, Word
+from devlint.sources.source import ShellBlock, Source
 
 _OWN_FOLDER = "$0/.."
+
+
+def read_block(index: Index, source: Source, block: ShellBlock) -> ShellScript:
+    return read_shell(source.shell_text(block), block.start, partial(_launcher_settings, index, source.path))
+
+
+def _launcher_settings(index: Index, shell: Path, folder: Word | None, path: Word) -> dict[str, Configured] | None:
+    # The file that `accelerate config` writes is each user's own, whatever the project has of that name.
+    is_personal = any(".cache/huggingface" in part for part in path.parts if isinstance(part, str))
+    file = None if is_personal else _file_named(index, path, _folder(index, folder, shell), shell)
+    source = file and index.files.source(file)
+    if not source or source.kind != "configuration":
+        return None
+    return index.files.remembered(("launcher settings", file), partial(settings_in, source.text, source.path))
 
 
 def jobs_of(index: Index, shell: Source) -> Iterator[tuple[Job, Path]]:
     """Each with the script of the project that it starts."""
     for block in shell.shell_blocks if shell.kind == "shell" else ():
-        for job in read_shell(shell.shell_text(block), block.start).jobs:
+        for job in read_block(index, shell, block).jobs:
             if (script := _script_of(index, job, shell.path)) is not None:
                 yield job, script
 
 
 def folder_of(index: Index, job: Job, shell: Path) -> Path | None:
     """Where `cd` leads, if that is a folder of the project."""
-    if job.folder is None:
+    return _folder(index, job.folder, shell)
+
+
+def _folder(index: Index, folder: Word | None, shell: Path) -> Path | None:
+    if folder is None:
         return None
-    if (text := job.folder.text) is not None and text.startswith(_OWN_FOLDER):
+    if (text := folder.text) is not None and text.startswith(_OWN_FOLDER):
         return Path(os.path.normpath(f"{shell.parent}{text.removeprefix(_OWN_FOLDER)}"))
-    return _resolved(index, job.folder, index.finder.folders_above(shell))
+    return _resolved(index, folder, index.finder.folders_above(shell))
+
+
+def _file_named(index: Index, path: Word, folder: Path | None, shell: Path) -> Path | None:
+    above, text = index.finder.folders_above(shell), path.text or ""
+    if text.startswith(_OWN_FOLDER):
+        return _resolved(index, Word((f".{text.removeprefix(_OWN_FOLDER)}",), 0, 0), [str(shell.parent)], above)
+    return _resolved(index, path, [str(folder)] if folder else above, above)
 
 
 def _script_of(index: Index, job: Job, shell: Path) -> Path | None:
@@ -36,12 +63,7 @@ def _script_of(index: Index, job: Job, shell: Path) -> Path | None:
     folder, above = folder_of(index, job, shell), index.finder.folders_above(shell)
     bases = [str(folder)] if folder else above
     if not job.is_module:
-        text = job.program.text or ""
-        if text.startswith(_OWN_FOLDER):
-            bases, program = [str(shell.parent)], Word((f".{text.removeprefix(_OWN_FOLDER)}",), 0, 0)
-        else:
-            program = job.program
-        found = _resolved(index, program, bases, above)
+        found = _file_named(index, job.program, folder, shell)
         return found if found is not None and found.suffix == ".py" else None
     stem = (job.program.text or "").replace(".", "/")
     files = (

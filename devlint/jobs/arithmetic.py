@@ -37,6 +37,7 @@ def changed_by(expression: str) -> list[str]:
 
 def evaluate(expression: str, text_of: Callable[[str], str]) -> int | None:
     """`text_of` gives a variable's value."""
+    expression = expression.replace("$((", "((")
     plain = re.sub(r"\$\{(\w+)\}|\$(\w+)|([A-Za-z_]\w*)", lambda name: text_of(name[name.lastindex or 0]), expression)
     if changed_by(expression) or not _EXPRESSION.fullmatch(plain) or NAME.search(plain):
         return None

@@ -25,7 +25,7 @@ from devlint.jobs.parser import (
     statements,
 )
 from devlint.jobs.programs import Handover, Programs
-from devlint.jobs.recorder import Recorder, SettingsLoader, Surroundings
+from devlint.jobs.recorder import ScriptRecorder, SettingsLoader, Surroundings
 from devlint.jobs.records import ShellScript, Unknown
 from devlint.jobs.shell_state import DECLARATIONS, ShellState
 from devlint.jobs.values import UNKNOWN, Field, Piece, Pieces, ShellText, outline
@@ -36,7 +36,7 @@ _SUCCEEDS = {":": True, "cd": True, "pushd": True, "true": True, "false": False}
 _JUMPS = frozenset({"break", "continue", "exit", "return"})
 _ACTIVATION = re.compile(r"""["']?\$\(\S*(?:conda|mamba|pyenv)\b[^()]*\)["']?""")
 # The words that may be read again for a loop's round, a call or a quoted command. Past that, each is read once.
-_MOST_REPEATED = 50_000
+_MOST_REPEATED = 20_000
 # With the parser's own limit, this keeps the walk within Python's stack.
 _DEEPEST = 60
 
@@ -48,7 +48,7 @@ def read_shell(text: str, offset: int = 0, load: SettingsLoader | None = None) -
 
 class _Interpreter:
     def __init__(self, text: str, offset: int, load: SettingsLoader | None) -> None:
-        self._recorder = Recorder(text, offset, load)
+        self._recorder = ScriptRecorder(text, offset, load)
         self._state = ShellState(ShellText((Piece(text, offset, offset + len(text)),)), offset, self._recorder)
         self._programs = Programs(self._state, self._recorder)
         self._grant = slurm.batch_grant(text, offset)

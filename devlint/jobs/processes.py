@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from math import prod
+from pathlib import Path
 from typing import NamedTuple
 
+from devlint.jobs.configuration.reader import read_configuration
+from devlint.jobs.configuration.tree import Scalar
 from devlint.jobs.counts import Gpus, device_ids, listed_devices, positive_number
 from devlint.jobs.launchers import Invocation, Launcher
 from devlint.jobs.records import Configured
@@ -25,6 +28,16 @@ class Workers(NamedTuple):
     """With one GPU it starts one process."""
     is_alone: bool = False
     """It starts the script as plain Python does."""
+
+
+def settings_in(text: str, path: Path) -> dict[str, Configured]:
+    """The top-level values of accelerate's settings file, which are named as its options are."""
+    tree = read_configuration(text, "json" if path.suffix == ".json" else "yaml")
+    return {
+        str(key): Configured(str(node.value), path, node.start, node.end)
+        for key, node in (tree.items() if isinstance(tree, dict) else ())
+        if isinstance(node, Scalar) and node.value is not None
+    }
 
 
 def workers(

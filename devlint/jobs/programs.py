@@ -10,7 +10,7 @@ from devlint.jobs import slurm
 from devlint.jobs.counts import MASKS, Gpus, Setting, listed_devices, positive_number
 from devlint.jobs.expansion import joined, resolved
 from devlint.jobs.launchers import program_name
-from devlint.jobs.recorder import Recorder, Surroundings
+from devlint.jobs.recorder import ScriptRecorder, Surroundings
 from devlint.jobs.shell_state import ShellState
 from devlint.jobs.values import UNKNOWN, Field, Pieces
 from devlint.jobs.variables import ARGUMENTS, FOLDER, ShellVariable, Variables
@@ -31,7 +31,7 @@ class Handover(NamedTuple):
 
 
 class Programs:
-    def __init__(self, state: ShellState, recorder: Recorder) -> None:
+    def __init__(self, state: ShellState, recorder: ScriptRecorder) -> None:
         self._state = state
         self._recorder = recorder
         self._panes: dict[str, Variables] = {}

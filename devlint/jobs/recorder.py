@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from devlint.jobs import slurm
 from devlint.jobs.counts import MASKS, Gpus, listed_devices
-from devlint.jobs.launchers import Invocation, invocation, program_name
+from devlint.jobs.launchers import Invocation, Launcher, invocation, program_name
 from devlint.jobs.mask_log import MaskLog
 from devlint.jobs.processes import Workers, workers
 from devlint.jobs.records import (
@@ -49,7 +49,7 @@ class Surroundings(NamedTuple):
     end: int
 
 
-class Recorder:
+class ScriptRecorder:
     def __init__(self, text: str, offset: int, load: SettingsLoader | None) -> None:
         self.is_rehearsing = False
         """Nothing is recorded on the pass that finds out what a loop changes."""
@@ -125,13 +125,13 @@ class Recorder:
         folder = (
             self._trusted(Field(changed.value, *changed.origins[-1])).word() if changed and changed.origins else None
         )
-        settings = self._settings(call, folder)
         is_single = slurm.nodes(around.grant.request) == 1 and not self._joins_cluster
-        sure = workers(call, settings, _SURE, on_one_node=is_single)
-        usual = workers(call, settings, _USUAL, on_one_node=is_single)
+        sure = workers(call, self._settings(call, folder, by_default=False), _SURE, on_one_node=is_single)
+        usual = workers(call, self._settings(call, folder, by_default=True), _USUAL, on_one_node=is_single)
         seen = _seen(sure, masks, around.grant, _SURE)
         if call.launcher:
-            self._note_launch(call, sure, usual, masks, around)
+            self._note_launch(call.launcher, (sure, usual), masks, around)
+            self._note_discarded(call, usual, masks, around)
         self._uses_whole_grant |= not masks
         if call.program:
             environment = tuple(
@@ -145,34 +145,36 @@ class Recorder:
         return sure.picked is not None
 
     def _note_launch(
-        self, call: Invocation, sure: Workers, usual: Workers, masks: dict[str, Field], around: Surroundings
+        self, launcher: Launcher, counts: tuple[Workers, Workers], masks: dict[str, Field], around: Surroundings
     ) -> None:
-        assert call.launcher
+        """Once with what is certain, and once more if the defaults tell more."""
         place = around.start, around.end
         launches = []
-        for found, read in ((sure, _SURE), (usual, _USUAL)):
+        for found, read in zip(counts, (_SURE, _USUAL), strict=True):
             gpus = _seen(found, masks, around.grant, read)
+            if any(read(mask) in ("", "-1") for mask in masks.values()) and not found.picked:
+                found = Workers()  # It runs on the CPU.
             gpus = gpus if gpus and gpus.number else Gpus(None, *place)
-            processes = _started(found, gpus.number)
-            launches.append(
-                Launch(
-                    call.launcher.name, processes, gpus.number, *place, gpus.start, gpus.end, False, found.configured
-                )
-            )
+            launch = Launch(launcher.name, _started(found, gpus.number), gpus.number, *place, gpus.start, gpus.end)
+            launches.append(replace(launch, configured=found.configured, may_run_alone=found.may_run_alone))
         self._launches[launches[0]] = None
         if launches[1] != launches[0]:
             self._launches[replace(launches[1], by_default=True)] = None
-        if option := call.option(call.launcher.drops_mask):
-            written = Word((option[0],), option[1].start, option[1].end)
-            for name, mask in masks.items():
-                discarded = DiscardedMask(call.launcher.name, name, mask.word(), written, usual.picked_ids, *place)
-                self._discarded[discarded] = None
 
-    def _settings(self, call: Invocation, folder: Word | None) -> Mapping[str, Configured] | None:
+    def _note_discarded(self, call: Invocation, found: Workers, masks: dict[str, Field], around: Surroundings) -> None:
+        if call.launcher and (option := call.option(call.launcher.drops_mask)):
+            written = Word((option[0],), option[1].start, option[1].end)
+            is_count = option in map(call.option, call.launcher.processes)
+            for name, mask in masks.items():
+                details = written, is_count, found.picked_ids, around.start, around.end
+                self._discarded[DiscardedMask(call.launcher.name, name, mask.word(), *details)] = None
+
+    def _settings(self, call: Invocation, folder: Word | None, *, by_default: bool) -> Mapping[str, Configured] | None:
         option = call.option(call.launcher.settings_file) if call.launcher else None
         if not option:
             return {}
-        return (self._load(folder, option[1].word()) if self._load else None) or None
+        path = (option[1].with_defaults() if by_default else option[1]).word()
+        return (self._load(folder, path) if self._load else None) or None
 
     def _passed(self, variables: Variables) -> dict[str, Field]:
         """Each value has the place of its whole assignment."""

@@ -50,6 +50,8 @@ class Launch:
     """A count rests on a default, such as the 8 of `${GPUS:-8}`."""
     configured: Configured | None = None
     """The line of the launcher's settings file that gives `processes`."""
+    may_run_alone: bool = False
+    """On a machine with one GPU it starts one process."""
 
 
 @dataclass(frozen=True)
@@ -153,6 +155,8 @@ class DiscardedMask:
     mask: Word
     option: Word
     """From the option's name to the end of its value. Its parts are the name alone."""
+    is_count: bool
+    """The option says how many GPUs to take, and not which."""
     taken: tuple[str, ...] | None
     start: int
     end: int

@@ -12,7 +12,7 @@ from devlint.jobs.counts import MASKS
 from devlint.jobs.expansion import Expander, joined, resolved, sequence
 from devlint.jobs.launchers import program_name
 from devlint.jobs.lexer import ASSIGNMENT, Token
-from devlint.jobs.recorder import Recorder
+from devlint.jobs.recorder import ScriptRecorder
 from devlint.jobs.values import UNKNOWN, Field, Piece, Pieces, ShellText, outline, usual_outline
 from devlint.jobs.variables import ARGUMENTS, FOLDER, ShellVariable, Variables
 
@@ -26,7 +26,7 @@ _MOST_ROUNDS = 16
 
 
 class ShellState:
-    def __init__(self, file: ShellText, offset: int, recorder: Recorder) -> None:
+    def __init__(self, file: ShellText, offset: int, recorder: ScriptRecorder) -> None:
         self.code = file
         """The text that is being read: the file, or a command that it hands to a shell."""
         self.expander = Expander()

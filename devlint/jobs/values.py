@@ -85,6 +85,12 @@ class Field(NamedTuple):
         """What follows the `=` of `--name=value`, say. It keeps the place of the whole."""
         return self._replace(value=ShellText(self.value).pieces(characters, len(self.text)))
 
+    def with_defaults(self) -> Field:
+        usual = ((piece, usual_outline([piece])) for piece in self.value)
+        return self._replace(
+            value=tuple(each if UNKNOWN in text else each._replace(content=text) for each, text in usual)
+        )
+
     def word(self) -> Word:
         value = (piece._replace(content="$0") if piece.content == OWN_PATH else piece for piece in self.value)
         return Word(contents(value), self.start, self.end)

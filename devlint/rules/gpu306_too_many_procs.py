@@ -1,7 +1,8 @@
 """A launch line starts more processes than it has GPUs.
 
-The surplus ranks die with "invalid device ordinal", often after a long wait in a queue. The GPUs are counted from the
-line's mask or from `#SBATCH`.
+The job dies, often after a long wait in a queue. The GPUs are counted from the line's mask, from `#SBATCH` or from the
+`gpus-per-node` setting, whichever gives the fewest. The processes are counted from the launcher's options or from
+accelerate's `--config_file`; for vLLM they are its tensor and pipeline parallel workers.
 
 Bad:
 
@@ -22,21 +23,38 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from devlint.jobs.launchers import BY_NAME
 from devlint.rules.rule import Report, rule
-from devlint.tracer.facts import LaunchLine
+from devlint.tracer.launches import LaunchLine
 from devlint.tracer.trace import Trace
 
 
 @rule("error")
 def check(trace: Trace) -> Iterator[Report]:
-    for launch in trace.of(LaunchLine):
-        if launch.processes > launch.gpus > 0:
-            yield Report(
-                launch,
-                f"{launch.launcher} starts {launch.processes} processes on {launch.gpus} GPU(s). The surplus "
-                "ranks fail "
-                'with "invalid device ordinal"',
-                "Start one process for each GPU.",
-                f"{launch.processes} processes",
-                [(launch.gpus_at, f"{launch.gpus} GPU(s) are given here")],
-            )
+    reported = set()
+    for line in trace.of(LaunchLine):
+        report = _report(line, trace.machines.gpus_per_node)
+        if report and line.site.span not in reported:  # A loop gives one line several counts.
+            reported.add(line.site.span)
+            yield report
+
+
+def _report(line: LaunchLine, per_node: int | None) -> Report | None:
+    launch = line.launch
+    processes = launch.processes or 0
+    if launch.gpus and processes > launch.gpus:
+        gpus, evidence = f"{launch.gpus} GPU(s)", [(line.gpus_at, f"{launch.gpus} GPU(s) are given here")]
+    # A default is there to be overridden on other machines than the author's.
+    elif per_node and processes > per_node and not launch.by_default and (per_node > 1 or not launch.may_run_alone):
+        gpus, evidence = f"nodes that have {per_node} GPU(s) at most", []
+    else:
+        return None
+    when = " when the defaults are used" if launch.by_default else ""
+    return Report(
+        line,
+        f"{launch.launcher} starts {processes} processes on {gpus}{when}. {BY_NAME[launch.launcher].surplus}",
+        "Start one process for each GPU.",
+        f"{processes} processes",
+        [(line.site, "this launch reads it"), *evidence] if line.configured_at else evidence,
+        at=line.configured_at,
+    )

@@ -42,16 +42,16 @@ def trace_file(
 ) -> Trace:
     known = index.relevance.known
     if source.kind == "shell":
-        return Trace(source, read_shell_blocks(source), known)
+        return Trace(source, read_shell_blocks(index, source), known)
     tree = trees.of(source.path)
     if not tree.fragments:
-        return Trace(source, [*read_shell_blocks(source), *_unparsed(source, tree.errors)], known)
+        return Trace(source, [*read_shell_blocks(index, source), *_unparsed(source, tree.errors)], known)
     t = Tracer(index, trees.of, tree, use_shortcuts=use_shortcuts and not is_debugging, is_debugging=is_debugging)
     t.loading.is_enabled = reads_configuration
     _run_module(t)
     _SyntheticCalls(t).make_all()
     failures = [*tree.errors, *(own.error for own in t.defined if own.error and own in t.entered)]
-    return trace_of(t, trees, [*read_shell_blocks(source), *_unparsed(source, failures)])
+    return trace_of(t, trees, [*read_shell_blocks(index, source), *_unparsed(source, failures)])
 
 
 def run_script(index: Index, trees: Trees, script: Path, line: CommandLine, *, use_shortcuts: bool) -> Tracer:

@@ -125,14 +125,6 @@ class ShellAssignment(Fact):
 
 
 @dataclass(frozen=True, eq=False)
-class LaunchLine(Fact):
-    launcher: str
-    processes: int
-    gpus: int
-    gpus_at: Place
-
-
-@dataclass(frozen=True, eq=False)
 class Milestone(CodeFact):
     name: str
     through: str = ""

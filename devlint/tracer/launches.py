@@ -3,20 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from devlint.jobs import read_shell
+from devlint.index.graph import Index
+from devlint.index.scripts import read_block
+from devlint.jobs.records import DiscardedMask, Launch, MaskWrite, ShellScript
 from devlint.sources.source import ShellBlock, Source
-from devlint.syntax.sites import TextRange
-from devlint.tracer.facts import Fact, LaunchLine, ShellAssignment
+from devlint.syntax.sites import Place, TextRange
+from devlint.tracer.facts import Fact, ShellAssignment
 from devlint.tracer.python.moments import Moment
 
 
-def read_shell_blocks(source: Source) -> list[Fact]:
-    return [fact for block in source.shell_blocks for fact in _read_block(source, block)]
+@dataclass(frozen=True, eq=False)
+class LaunchLine(Fact):
+    launch: Launch
+    gpus_at: Place
+    configured_at: Place | None
 
 
-def _read_block(source: Source, block: ShellBlock) -> Iterator[Fact]:
-    script = read_shell(source.shell_text(block), block.start)
+@dataclass(frozen=True, eq=False)
+class ShellMask(Fact):
+    write: MaskWrite
+    script: ShellScript
+
+
+@dataclass(frozen=True, eq=False)
+class DiscardingLaunch(Fact):
+    discarded: DiscardedMask
+
+
+def read_shell_blocks(index: Index, source: Source) -> list[Fact]:
+    return [fact for block in source.shell_blocks for fact in _read_block(index, source, block)]
+
+
+def _read_block(index: Index, source: Source, block: ShellBlock) -> Iterator[Fact]:
+    script = read_block(index, source, block)
     when = Moment.outside_python(block.start)
     for assignment in script.assignments:
         if assignment.exported or source.kind != "shell":
@@ -25,7 +46,11 @@ def _read_block(source: Source, block: ShellBlock) -> Iterator[Fact]:
             is_lost = source.kind != "shell" and not assignment.used  # A script may be sourced.
             yield ShellAssignment(place, when, assignment.name, assignment.value, name_at, is_lost)
     for launch in script.launches:
-        if launch.processes is not None and launch.gpus is not None:
-            gpus_at = TextRange(source, launch.gpus_start, launch.gpus_end)
-            place = TextRange(source, launch.start, launch.end)
-            yield LaunchLine(place, when, launch.launcher, launch.processes, launch.gpus, gpus_at)
+        value = launch.configured
+        configured_at = TextRange(index.source(value.path), value.start, value.end) if value else None
+        gpus_at = TextRange(source, launch.gpus_start, launch.gpus_end)
+        yield LaunchLine(TextRange(source, launch.start, launch.end), when, launch, gpus_at, configured_at)
+    for write in script.masks:
+        yield ShellMask(TextRange(source, write.start, write.end), when, write, script)
+    for discarded in script.discarded_masks:
+        yield DiscardingLaunch(TextRange(source, discarded.start, discarded.end), when, discarded)

@@ -17,6 +17,20 @@ FRAGMENTS = [
     *["CUDA_VISIBLE_DEVICES=", "0,1", "4", "#SBATCH ", "--gres=gpu:", "--gpus=", "--nodes=", "--gpus-per-task="],
     *["torchrun ", "--nproc_per_node=", "python -m ", "torch.distributed.run ", "accelerate launch ", "srun "],
     *["--num_processes ", "--num_machines ", "deepspeed ", "--include ", "source ", "; ", " ", "\n"],
+    *[
+        "bash -c ",
+        "eval ",
+        "tmux send-keys ",
+        "docker run -e ",
+        "cd ",
+        "python a.py ",
+        "$1",
+        "$@",
+        "shift",
+        "f ",
+        "for A in ",
+    ],
+    *["$(dirname ", "$(seq ", "${A[", "sbatch --wrap ", "IFS=", "vllm serve -tp ", "local ", "break", "popd", "[ "],
 ]
 
 
@@ -31,25 +45,48 @@ def test_any_text_gives_records_inside_it():
         for launch in script.launches:
             assert 7 <= launch.start < launch.end <= len(text) + 7, text
             assert 7 <= launch.gpus_start < launch.gpus_end <= len(text) + 7, text
+        for job in script.jobs:
+            for each in (job, job.program, *job.arguments, *dict(job.environment).values()):
+                assert 7 <= each.start <= each.end <= len(text) + 7, text
         assert all(text[start] in "#\n" for _, start, _ in shell_marks(text)), text
+
+
+TESTS = ["true", "false", "$(echo true)", "$(echo false)", '[ "$A" = 5 ]', "[[ -z $B ]]", '[ "$C" != c ]']
 
 
 def random_block(chance, depth=0):
     """Each `PROBE=value; echo` prints what bash assigned, after a number that says which one it was."""
 
     def value():
-        pieces = ["1", "x,y", "'p q'", '"$A"', "$B", "${C}", "${A:-d}", "\\;", '"#"', "''", "$(echo z)", "a\\\nb"]
+        pieces = [
+            "1",
+            "x,y",
+            "'p q'",
+            '"$A"',
+            "$B",
+            "${C}",
+            "${A:-d}",
+            "\\;",
+            '"#"',
+            "''",
+            "$(echo z)",
+            "a\\\nb",
+            '"$1"',
+        ]
         return "".join(chance.choices(pieces, k=chance.randint(1, 2)))
 
     def statement():
-        name, test, probe = chance.choice("ABC"), chance.choice(["true", "false"]), f"P{chance.getrandbits(48)}"
+        name, test, probe = chance.choice("ABC"), chance.choice(TESTS), f"P{chance.getrandbits(48)}"
         if depth < 3 and chance.random() < 0.3:
             body, other = random_block(chance, depth + 1), random_block(chance, depth + 1)
             return chance.choice(
                 [
                     f"if {test}; then\n{body}\nelse\n{other}\nfi",
                     f"for {name} in 5 6; do\n{body}\ndone",
-                    f"case {test} in true)\n{body}\n;; *)\n{other}\n;; esac",
+                    f"for {name} in 5 6; do\n{body}\n{test} && {chance.choice(['break', 'continue'])}\n{other}\ndone",
+                    f"for {name} in $(echo 5 6); do\n{body}\ndone",
+                    f"g{depth}() {{\nlocal {name}=l\n{body}\n{test} || return\n{other}\n}}\ng{depth} 1\ng{depth} 2",
+                    f"case ${name} in 5|a)\n{body}\n;; *)\n{other}\n;; esac",
                     f"{test} && {{\n{body}\n}} || {{\n{other}\n}}",
                     f"(\n{body}\n)",
                     f"f{depth}() {{\n{body}\n}}\n{other}\nf{depth}",

@@ -200,8 +200,6 @@ def test_no_launch(command):
         ("export HIP_VISIBLE_DEVICES=4,5\n", 2),
         (f"{MASK}=4,5\n", None),
         (f"{MASK}=4,5 python a.py\n", None),
-        (f"{MASK}= ", None),
-        (f"{MASK}=-1 ", None),
         (f"{MASK}=0-3 ", None),
         (f"export {MASK}=0\nunset {MASK}\n", None),
         (f"export {MASK}=0\nenv -u {MASK} ", None),
@@ -231,6 +229,11 @@ def test_no_launch(command):
 )
 def test_gpus_per_node(before, gpus):
     assert counts(before + RUN) == [(4, gpus)]
+
+
+@pytest.mark.parametrize("mask", ["", "-1"])
+def test_a_run_on_the_cpu_has_no_counts(mask):
+    assert counts(f"#SBATCH -G 1\n{MASK}={mask} {RUN}") == [(None, None)]
 
 
 def test_a_launcher_may_choose_its_own_gpus():
