@@ -4,11 +4,14 @@ from pathlib import Path
 
 import pytest
 
+from devlint.engine.linter import linter_for
 from devlint.findings import Edit, Finding
 from devlint.rules import names
 from devlint.sources.discovery import Exclusions, discover
 from devlint.sources.document import UnreadableSource, document_from_bytes
 from devlint.sources.suppression import unsuppressed
+
+LOADER = "import json\nimport torch\n\ncfg = json.load(open('a.json'))\n{use}\n"
 
 
 def test_they_are_listed_apart_under_the_same_exclusions(project):
@@ -64,3 +67,20 @@ def test_comments_silence(name, text, is_silenced):
     start = text.index("HERE")
     finding = Finding("GPU101", "name", "error", "", "", source.span(start, start + 4))
     assert unsuppressed(source, [finding], names()) == ([] if is_silenced else [finding])
+
+
+def test_the_cache_notices_a_file_that_appears_or_changes(project):
+    project.write({"a.py": LOADER.format(use='torch.device(cfg["device"])')})
+    assert project.found() == []
+    project.write({"a.json": '{"device": "cuda:3"}'})
+    assert project.found() == project.found("a.json") == ["a.json GPU103"]
+    project.write({"a.json": '{"device": "cuda:0"}'})
+    assert project.found() == []
+
+
+@pytest.mark.parametrize(("use", "is_read"), [("torch.save(cfg, 'a.pt')", False), ("cfg['device']", True)])
+def test_a_file_is_read_only_when_an_entry_is_used(project, use, is_read):
+    project.write({"a.py": LOADER.format(use=use) + "torch.device('cpu')\n", "a.json": "{}"})
+    linter = linter_for([project.root])
+    linter.lint()
+    assert (str(project.root / "a.json") in linter.results[project.root / "a.py"].inputs) == is_read
