@@ -8,7 +8,7 @@ from pathlib import Path
 
 from devlint.engine.analysis import LAUNCH, MODULE_CODE, Analysis, Candidate
 from devlint.engine.candidates import Candidates, places_reached, synthetic_call_of
-from devlint.engine.configured import from_configuration, within_reach
+from devlint.engine.configured import from_configuration, one_for_each_list, within_reach
 from devlint.findings import Related
 from devlint.index.graph import Index
 from devlint.jobs.machines import Machines
@@ -102,7 +102,7 @@ class Analyzer:
         found = Candidates(trace, self._index)
         candidates = [each for rule in catalogue().values() if rule.sees_launches for each in found.of(rule)]
         cuts += [Related(cut.reason, cut.site.span) for cut in (*trace.cuts, *found.failed_fixes)]
-        return list(within_reach(candidates, trace.source.path, self._index))
+        return list(within_reach(one_for_each_list(candidates), trace.source.path, self._index))
 
     def _free_memory(self, source: Source) -> None:
         solver.forget()

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from devlint.engine.analysis import MODULE_CODE, Candidate, PlaceKey
+from devlint.engine.configured import is_overridden_by_default
 from devlint.findings import Finding, Fix, Related
 from devlint.fixes.proposal import Proof, Proposal
 from devlint.fixes.safety.verdict import judge
@@ -30,6 +31,8 @@ class Candidates:
     def of(self, rule: Rule) -> Iterator[Candidate]:
         by_cause: dict[object, list[Report]] = {}
         for report in filter(self._is_news, rule.find(self._trace)):
+            if is_overridden_by_default(report):
+                continue
             if not rule.needs_callers or solver.satisfiable_in_full(report.fact.when.path.conditions, if_unsure=True):
                 cause = object() if report.cause is None else report.cause
                 by_cause.setdefault(cause, []).append(self._outside_plain_helpers(report))

@@ -11,7 +11,12 @@ from pathlib import Path
 
 from devlint.engine.analysis import LAUNCH, Candidate, PlaceKey
 from devlint.index.graph import Index
+from devlint.knowledge import guesses
+from devlint.rules.rule import Report
 from devlint.sources.configurations import is_in_configuration
+from devlint.syntax.sites import TextSite
+from devlint.tracer.logic import solver
+from devlint.tracer.logic.values import Const, Symbol
 
 
 def from_configuration(candidates: Iterable[Candidate], script: Path) -> Iterator[Candidate]:
@@ -22,6 +27,30 @@ def from_configuration(candidates: Iterable[Candidate], script: Path) -> Iterato
             is_synthetic = candidate.synthetic_call is not None
             call = candidate.synthetic_call if is_synthetic else PlaceKey(str(script), LAUNCH)
             yield candidate._replace(synthetic_call=call, needs_callers=True)
+
+
+def is_overridden_by_default(report: Report) -> bool:
+    """In `args.device or cfg.device`, the file has no say if the option has a default."""
+    if not isinstance(report.place, TextSite) or report.place.source.kind != "configuration":
+        return False
+    conditions = report.fact.when.path.conditions
+    options = {subject for condition in conditions for subject in condition.about if isinstance(subject, Symbol)}
+    return any(
+        guesses.DEVICE_RELATED(option.name) and not solver.possible_with(conditions, option, option.default.value)
+        for option in options
+        if type(option.default) is Const
+    )
+
+
+def one_for_each_list(candidates: Iterable[Candidate]) -> Iterator[Candidate]:
+    """The items of `gpus: [1, 2, 3]` are one mistake."""
+    seen = set()
+    for candidate in candidates:
+        finding = candidate.finding
+        key = finding.code, finding.span.path, finding.span.start.row, tuple(step.span for step in finding.related)
+        if key not in seen or finding.fix or not is_in_configuration(finding.span):
+            seen.add(key)
+            yield candidate
 
 
 def within_reach(candidates: Iterable[Candidate], script: Path, index: Index) -> Iterator[Candidate]:

@@ -176,6 +176,16 @@ class Index:
 
         return self.files.remembered(("decorator", module, dotted), work_out)
 
+    def is_foreign(self, module: Path, dotted: str) -> bool:
+        """Whether a name leads to a package of which nothing is known."""
+        relevance = self.relevance
+
+        def work_out() -> bool:
+            names = (each for each in self._look_up(module, tuple(dotted.split(".")), set()) if isinstance(each, str))
+            return any(not relevance.is_library(name) and name not in relevance.known.apis for name in names)
+
+        return self.files.remembered(("foreign", module, dotted), work_out)
+
     def names_api(self, module: Path, dotted: str, model: str) -> bool:
         def work_out() -> bool:
             apis, targets = self.relevance.known.apis, self._look_up(module, tuple(dotted.split(".")), set())

@@ -29,7 +29,7 @@ from devlint.tracer.libraries import (
     tensors,
     unknowns,
 )
-from devlint.tracer.libraries.configuration import access, changes, hydra, loaders, paths
+from devlint.tracer.libraries.configuration import access, changes, loaders, paths
 from devlint.tracer.libraries.configuration.objects import Configuration
 from devlint.tracer.libraries.objects import Device, Network, Tensor, Uncalled, Wrapper
 from devlint.tracer.libraries.state import DeviceState
@@ -97,6 +97,7 @@ class DeviceHooks:
         )
 
     def set_entry(self, container: Value, key: Operand, value: Operand | None, statement: Site) -> None:
+        access.note_write(self._t, container)
         if environment.is_environ(container) and value is not None:
             environment.write(self._t, key, value, statement)
         elif environment.is_environ(container):
@@ -143,6 +144,7 @@ class DeviceHooks:
         t = self._t
         return (
             environment.contains(t, container, name, site)
+            or access.contains(t, container, name)
             or onnx.contains(t, container, name)
             or kinds.contains(t, container, name)
         )
@@ -231,7 +233,10 @@ class DeviceHooks:
         processes.start_if_process(self._t, instance, site)
 
     def supplied(self, function: Function, arguments: Arguments) -> Arguments:
-        return hydra.main_arguments(self._t, function, arguments)
+        return access.supplied(self._t, function, arguments)
+
+    def descends(self, function: Function, arguments: Arguments) -> bool:
+        return access.descends(self._t, function, arguments)
 
     def entered(self, function: Function) -> None:
         unknowns.assume_decorators_pass(self._t, function)

@@ -26,6 +26,7 @@ from devlint.tracer.logic.values import (
 )
 from devlint.tracer.python import mappings, members, operators, sequences, strings
 from devlint.tracer.python.arguments import Arguments, unpacked
+from devlint.tracer.python.hooks import Key
 from devlint.tracer.python.objects import Class, External, Instance, Mapping, Namespace, Super
 from devlint.tracer.python.state import State
 
@@ -173,6 +174,8 @@ def _hasattr(t: State, arguments: Arguments) -> Value:
     def has(value: Value) -> Condition:
         if isinstance(value, Instance) and value.library_class is not None and name in value.fields:
             return ALWAYS
+        if type(value) is Namespace and (known := t.hooks.contains(value, Const(name), arguments.site)):
+            return known
         unseen = value.unseen if isinstance(value, Instance) else value if isinstance(value, Symbol) else Symbol()
         return unseen.unassigned(f"has {name}").test("is-true")
 
@@ -182,7 +185,8 @@ def _hasattr(t: State, arguments: Arguments) -> Value:
 def _getattr(t: State, arguments: Arguments) -> Value:
     owner, name, default = arguments.first, string_of(arguments.value(1)), arguments.value(2)
     if name is None:
-        return Symbol()
+        entry = t.hooks.entry(owner, Key(arguments.get(1)), arguments.site) if isinstance(owner, Mapping) else None
+        return entry or Symbol()
     value = members.attribute(t, owner, name, arguments.site.node)
     if default is None or type(owner) is not Instance or owner.of is not None or name in owner.fields:
         return value

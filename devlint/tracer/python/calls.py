@@ -145,6 +145,11 @@ def new_instance(t: State, of: Class) -> Instance:
 
 
 def _call_function(t: State, function: Function, arguments: Arguments, receiver: Value | None) -> Value:
+    if function.definition in t.stack and t.hooks.descends(function, arguments) and _can_go_on(t, arguments):
+        was_unrolling, t.is_unrolling = t.is_unrolling, False
+        result = functions.call(t, function, arguments, receiver)
+        t.is_unrolling = was_unrolling
+        return result
     if not _can_follow(t, function, arguments):
         return _pass_over(t, function, arguments, receiver)
     if not _starts_short_visit(t, function, arguments):
@@ -178,7 +183,11 @@ def _pass_over(t: State, function: Function, arguments: Arguments, receiver: Val
 def _can_follow(t: State, function: Function, arguments: Arguments) -> bool:
     if function.definition is t.context.root and function.definition in t.stack:
         t.recursive.update(t.stack)
-    if t.is_unreachable or not t.is_alive or function.definition in t.stack:
+    return function.definition not in t.stack and _can_go_on(t, arguments)
+
+
+def _can_go_on(t: State, arguments: Arguments) -> bool:
+    if t.is_unreachable or not t.is_alive:
         return False
     if t.statements_left <= 0:
         t.cut(arguments.site, f"more than {STATEMENT_BUDGET:,} statements had been run")

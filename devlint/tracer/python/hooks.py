@@ -139,6 +139,9 @@ class Hooks(Protocol):
     def supplied(self, function: Function, arguments: Arguments) -> Arguments:
         """What the function gets once its decorators have had their say."""
 
+    def descends(self, function: Function, arguments: Arguments) -> bool:
+        """Whether a recursive call is given a smaller part of known data, and so comes to an end."""
+
     def entered(self, function: Function) -> None: ...
 
     def unknown_argument(self, symbol: Symbol, parameter: cst.Param, position: int, default: Value | None) -> Value: ...

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from devlint.syntax.parsing import Definition
 from devlint.syntax.sites import Site
 from devlint.tracer.logic.values import NONE, Const, Holder, Symbol, Value
 from devlint.tracer.python.objects import Mapping
@@ -78,3 +79,7 @@ class Loading:
     """Where the program has said that files are to be looked for."""
     from_libraries: set[Value] = field(default_factory=set)
     """Objects such as a logger, which can be given a configuration without changing it."""
+    parts: dict[Value, Configuration] = field(default_factory=dict)
+    """Unknowns that may be a table within a configuration, so that writing to one changes that."""
+    descents: set[tuple[Definition, Value]] = field(default_factory=set)
+    """The tables for which a function has been let call itself."""
