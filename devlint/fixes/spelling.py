@@ -76,6 +76,21 @@ def _can_spell_name(site: Site) -> bool:
     return is_keyword or isinstance(site.node, cst.SimpleString | cst.FormattedStringText)
 
 
+def write_by_default(assignment: Site) -> Edits:
+    """`os.environ[name] = value` becomes `os.environ.setdefault(name, value)`."""
+    node = assignment.node
+    if (
+        type(node) is not cst.Assign
+        or len(node.targets) != 1
+        or type(entry := node.targets[0].target) is not cst.Subscript
+    ):
+        return None
+    environ, name, value = (
+        layout.on_one_line(assignment.at(part)) for part in (entry.value, entry.slice[0].slice, node.value)
+    )
+    return edits.replace_statement(assignment, f"{environ}.setdefault({name}, {value})")
+
+
 def set_in_process(assignment: ShellAssignment) -> Edits:
     """Turns a lone `export` into a write that this process sees."""
     site, source, value = assignment.site, assignment.site.source, assignment.value

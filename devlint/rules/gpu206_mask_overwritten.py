@@ -6,6 +6,10 @@ GPUs that the job was granted, or, where the cluster does not confine jobs, take
 There is no finding for the IDs that the job has anyway, for a script that shares them out among its commands, or for
 one that first tests the mask or a variable of Slurm's.
 
+In Python it is the same with a mask that a launch line gives: a constant, a rank, or the default of an option that the
+line does not pass, takes its place. Hiding every GPU, `setdefault`, a value made from the old mask and a child's mask
+are not reported.
+
 Bad:
 
 ```sh
@@ -30,19 +34,70 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from devlint.fixes import shell
+from devlint.fixes import shell, spelling
 from devlint.fixes.proposal import Proposal, propose
 from devlint.jobs.counts import are_first_ids, device_ids
 from devlint.jobs.machines import Machines
+from devlint.rules.common import writes
 from devlint.rules.rule import Report, rule
-from devlint.syntax.sites import TextRange
+from devlint.syntax.sites import Site, TextRange, TextSite
+from devlint.tracer.facts import EnvRead, EnvWrite
 from devlint.tracer.launches import ShellMask
+from devlint.tracer.logic.values import Const, Space, Symbol, constant
 from devlint.tracer.trace import Trace
 
 
-@rule("warning")
+@rule("warning", needs_callers=True, gives_way_to=("GPU202",), sees_launches=True)
 def check(trace: Trace) -> Iterator[Report]:
     yield from _in_shell(trace)
+    yield from _in_python(trace)
+
+
+def _in_python(trace: Trace) -> Iterator[Report]:
+    started, masks = trace.started, writes.mask_writes(trace)
+    allocation = started.job.allocation if started else None
+    given = next((write for write in masks if isinstance(write.site, TextSite)), None)
+    is_scheduled = trace.machines.scheduler or (allocation is not None and allocation.by_scheduler)
+    for write in masks if given or is_scheduled else ():
+        if not _takes_place_of_mask(trace, write) or (given and given.name != write.name):
+            continue
+        ids = writes.visible_ids(write)
+        if ids and (
+            ids == writes.visible_ids(given)
+            if given
+            else are_first_ids(ids) and len(ids) == (trace.job_gpus or len(ids))
+        ):
+            continue
+        giver = "the launch line" if given else "the scheduler"
+        yield Report(
+            write,
+            f"{write.name} is overwritten, so the program ignores the GPUs that {giver} gave it",
+            "Use os.environ.setdefault, or leave the mask to whoever starts the program.",
+            "replaces the mask",
+            [(given.site if given else started.allocation_at if started else None, "the GPUs are given here")],
+            partial(_only_if_unset, write) if ids else None,
+            launch="fails" if started else None,
+        )
+
+
+def _takes_place_of_mask(trace: Trace, write: EnvWrite) -> bool:
+    value, known = write.value, constant(write.value)
+    parts = list(writes.ingredients(value))
+    is_rank = isinstance(value, Symbol) and value.space in (Space.LOCAL_RANK, Space.GLOBAL_RANK)
+    is_chosen = write.default_of is not None or any(
+        type(part) is not Const or isinstance(part.site, TextSite) for part in parts
+    )
+    if not is_rank and (known is None or known.is_default or is_chosen or not writes.visible_ids(write)):
+        return False
+    looks_first = any(trace.before(write, EnvRead, lambda read: read.name == write.name))
+    is_in_time = writes.missed_deadline(trace, write) is None
+    return not write.only_if_unset and not looks_first and is_in_time and writes.is_for_this_process(trace, write)
+
+
+def _only_if_unset(write: EnvWrite) -> Proposal | None:
+    return propose(
+        "Keep a mask that is given", spelling.write_by_default(write.site) if isinstance(write.site, Site) else None
+    )
 
 
 def _in_shell(trace: Trace) -> Iterator[Report]:

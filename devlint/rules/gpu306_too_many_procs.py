@@ -24,12 +24,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from devlint.jobs.launchers import BY_NAME
+from devlint.rules.common import writes
 from devlint.rules.rule import Report, rule
+from devlint.syntax.sites import TextSite
 from devlint.tracer.launches import LaunchLine
+from devlint.tracer.logic.values import constant
 from devlint.tracer.trace import Trace
 
 
-@rule("error")
+@rule("error", sees_launches=True)
 def check(trace: Trace) -> Iterator[Report]:
     reported = set()
     for line in trace.of(LaunchLine):
@@ -37,6 +40,39 @@ def check(trace: Trace) -> Iterator[Report]:
         if report and line.site.span not in reported:  # A loop gives one line several counts.
             reported.add(line.site.span)
             yield report
+    yield from _started_by_library(trace)
+
+
+def _started_by_library(trace: Trace) -> Iterator[Report]:
+    """As with Lightning's `devices=8`."""
+    gpus = trace.job_gpus or trace.machines.gpus_per_node
+    for call in trace.calls("starts-processes") if gpus else ():
+        given = call.arguments.value(None, *call.api.keywords)
+        count = constant(given) if given else None
+        if (
+            count is None
+            or count.is_default
+            or not str(count.value).isdecimal()
+            or not gpus
+            or int(str(count.value)) <= gpus
+        ):
+            continue
+        if trace.can_run_with(call, gpus=gpus) and all(
+            isinstance(write.site, TextSite) for write in writes.mask_writes(trace)
+        ):
+            outside = count.site if isinstance(count.site, TextSite) else None
+            yield Report(
+                call,
+                f"{call.api.name} is asked for {count.value} GPUs where there are {gpus}, and raises an error",
+                'Ask for no more than there are, or for "auto".',
+                f"{count.value} GPUs",
+                [
+                    (call.site, "they are asked for here"),
+                    (trace.started.allocation_at if trace.started else None, f"{gpus} GPU(s) are given here"),
+                ],
+                at=outside,
+                launch="fails" if trace.job_gpus else None,
+            )
 
 
 def _report(line: LaunchLine, per_node: int | None) -> Report | None:

@@ -34,7 +34,8 @@ def inputs_that_matter(t: Tracer) -> Inputs:
         elif type(fact) is EnvWrite and t.known.variable(fact.name):
             values = [fact.value]
         else:
-            values = fact.arguments.values if type(fact) is TaggedCall else []
+            given_to = fact.arguments.value(None, *fact.api.keywords) if type(fact) is TaggedCall else None
+            values = [given_to] if given_to else []
         given = {symbol for value in values for symbol in _symbols_in(value)}
         symbols |= given
         if type(fact) is ProcessGroup or any(map(_is_from_outside, given)) or any(map(_is_written_out, values)):

@@ -36,8 +36,6 @@ from devlint.tracer.python.objects import External
 def call_external(t: DeviceState, function: External, arguments: Arguments) -> Value | None:
     name = function.qualified
     if (api := t.known.apis.get(name)) is not None:
-        if api.tags:
-            t.record(TaggedCall(arguments.site, t.now(), api, arguments))
         if api.unless:
             is_idle = _leaves_gpu_alone(t, api, arguments)
             result: Value | None = t.branch(
@@ -59,6 +57,8 @@ def call_external(t: DeviceState, function: External, arguments: Arguments) -> V
 
 
 def _call_api(t: DeviceState, api: Api, arguments: Arguments) -> Value | None:
+    if api.tags:
+        t.record(TaggedCall(arguments.site, t.now(), api, arguments))
     if not ("asks-nvml-if-told" in api.tags and environment.asks_nvml(t)):
         t.reach(api.reaches, arguments.site)
     return MODELS[api.model](t, api, arguments) if api.model in MODELS else None
