@@ -87,6 +87,6 @@ def test_a_file_is_read_only_when_an_entry_is_used(project, use, is_read):
 
 
 def test_a_list_of_indices_is_one_finding(project):
-    use = 'torch.nn.DataParallel(net, device_ids=cfg["cards"])'
-    project.write({"a.py": LOADER.format(use=use), "a.json": '{"cards": [0, 1, 2, 3]}'})
+    use = 'torch.nn.DataParallel(net, device_ids=cfg["gpus"])'
+    project.write({"a.py": LOADER.format(use=use), "a.json": '{"gpus": [0, 1, 2, 3]}'})
     assert project.found() == ["a.json GPU103"]
