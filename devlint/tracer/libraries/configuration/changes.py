@@ -53,9 +53,11 @@ def merge(t: DeviceState, base: Configuration, other: Value, depth: int = DEEPES
     def merge_one(source: Value) -> None:
         if type(source) is Const and source.value is None:
             return
-        if not isinstance(source, Mapping) or source.is_open or not depth:
+        entries = source.fields if isinstance(source, Mapping) and depth and t.loading.merges_left > 0 else None
+        if entries is None or (isinstance(source, Mapping) and source.is_open):
             forget(t, base)
-        for key, held in list(source.fields.items()) if isinstance(source, Mapping) and depth else ():
+        for key, held in list((entries or {}).items()):
+            t.loading.merges_left -= 1
             is_there, value = presence(held)
             t.when(is_there, partial(_merge_entry, t, base, key, value, depth))
 

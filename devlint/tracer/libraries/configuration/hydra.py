@@ -110,6 +110,8 @@ def _composed(
     t.loading.has_steered = True
     root = contents.new(t, OMEGACONF, site)
     for package, file, content in parts_of(name, read, chosen, added):
+        if t.loading.merges_left <= 0:
+            return None
         table = changes.table_at(t, root, package[:DEEPEST])
         part = (
             contents.new(t, OMEGACONF, site, contents.filling(sources[file], content)) if content is not None else None

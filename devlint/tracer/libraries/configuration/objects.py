@@ -75,6 +75,8 @@ class Loading:
     """A `Configuration` has been made."""
     has_steered: bool = False
     """The trace may have gone another way than it would with unknown files."""
+    merges_left: int = 20_000
+    """In entries. A defaults list can name a large file any number of times."""
     folders: Holder = field(default_factory=Holder)
     """Where the program has said that files are to be looked for."""
     from_libraries: set[Value] = field(default_factory=set)
