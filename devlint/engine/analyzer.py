@@ -65,9 +65,7 @@ class Analyzer:
 
     def _analyze(self, source: Source) -> Analysis:
         self._free_memory(source)
-        trace = configured = self.trace(source)
-        if configured.is_configured:
-            trace = self.trace(source, reads_configuration=False)
+        trace = self.trace(source, reads_configuration=False)
         calls: dict[str, set[int]] = {}
         for function in trace.completed:
             if function.tree.source.path != source.path:
@@ -79,8 +77,8 @@ class Analyzer:
         found = Candidates(trace, self._index)
         candidates = [candidate for rule in catalogue().values() for candidate in found.of(rule)]
         cuts = [Related(cut.reason, cut.site.span) for cut in (*trace.cuts, *found.failed_fixes)]
-        if configured is not trace:
-            added = from_configuration(self._of_given_values(configured, cuts), source.path)
+        if trace.loads_configuration:
+            added = from_configuration(self._of_given_values(self.trace(source), cuts), source.path)
             known = {(each.finding.code, each.finding.span) for each in candidates}
             candidates += [each for each in added if (each.finding.code, each.finding.span) not in known]
         for launched in self._jobs.of(source):

@@ -12,6 +12,7 @@ from devlint.sources.source import Source
 Format = Literal["yaml", "json", "toml", "env"]
 
 FORMAT_BY_SUFFIX: dict[str, Format] = {".yaml": "yaml", ".yml": "yaml", ".json": "json", ".toml": "toml", ".env": "env"}
+DEVICE_WORDS = "cuda|gpu|device"
 
 _QUOTED = r""""(?:[^"\\\n]|\\.)*"|'[^'\n]*'"""
 # Outside TOML, a quote or a `#` within a word is part of it.
@@ -26,6 +27,11 @@ def format_of(name: str) -> Format | None:
     """`.env.local` counts as `.env` does."""
     _, dot, suffix = name.lower().rpartition(".")
     return FORMAT_BY_SUFFIX.get(dot + suffix, "env" if name.startswith(".env.") else None)
+
+
+def may_lead_to_device(text: str) -> bool:
+    """Whether a file speaks of devices, or names another configuration file. Most are data, and do neither."""
+    return re.search(rf"(?i){DEVICE_WORDS}|\.(?:ya?ml|json|toml)\b", text) is not None
 
 
 def is_in_configuration(span: Span) -> bool:

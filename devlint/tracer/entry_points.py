@@ -90,7 +90,7 @@ def trace_of(t: Tracer, trees: Trees, other_facts: Sequence[Fact] = ()) -> Trace
         parameters_given=t.parameters_given,
         refers_to=lambda module, variable: index.refers_to(source.path, module, variable),
         cuts=t.cuts,
-        is_configured=t.loading.has_steered,
+        loads_configuration=t.loading.is_wanted,
     )
 
 

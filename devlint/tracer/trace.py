@@ -59,8 +59,8 @@ class Trace:
     refers_to: Callable[[Path, str], bool] = lambda module, variable: False
     """Whether the file names this global of another."""
     cuts: Sequence[Cut] = ()
-    is_configured: bool = False
-    """It rests on what configuration files hold."""
+    loads_configuration: bool = False
+    """A trace that reads the configuration files may find more."""
     is_inert_import: Callable[[cst.CSTNode], bool] = lambda statement: False
     reports_e402: Callable[[Path], bool] = lambda path: False
     started: Started | None = None

@@ -10,6 +10,7 @@ from devlint.rules import names
 from devlint.sources.discovery import Exclusions, discover
 from devlint.sources.document import UnreadableSource, document_from_bytes
 from devlint.sources.suppression import unsuppressed
+from devlint.tracer.libraries.configuration import contents
 
 LOADER = "import json\nimport torch\n\ncfg = json.load(open('a.json'))\n{use}\n"
 
@@ -78,12 +79,16 @@ def test_the_cache_notices_a_file_that_appears_or_changes(project):
     assert project.found() == []
 
 
-@pytest.mark.parametrize(("use", "is_read"), [("torch.save(cfg, 'a.pt')", False), ("cfg['device']", True)])
-def test_a_file_is_read_only_when_an_entry_is_used(project, use, is_read):
-    project.write({"a.py": LOADER.format(use=use) + "torch.device('cpu')\n", "a.json": "{}"})
-    linter = linter_for([project.root])
-    linter.lint()
-    assert (str(project.root / "a.json") in linter.results[project.root / "a.py"].inputs) == is_read
+@pytest.mark.parametrize(
+    ("content", "use", "is_parsed"),
+    [('{"gpu": 0}', "cfg['gpu']", True), ('{"gpu": 0}', "print(cfg)", False), ('{"label": 0}', "cfg['label']", False)],
+)
+def test_data_is_not_parsed(project, monkeypatch, content, use, is_parsed):
+    texts = []
+    monkeypatch.setattr(contents, "read_configuration", lambda text, language: texts.append(text))
+    project.write({"a.py": LOADER.format(use=use) + "torch.cuda.init()\n", "a.json": content})
+    linter_for([project.root]).lint()
+    assert bool(texts) == is_parsed
 
 
 def test_a_list_of_indices_is_one_finding(project):

@@ -34,10 +34,13 @@ _MOST_OBJECTS = 200
 def main_arguments(t: DeviceState, function: Function, arguments: Arguments) -> Arguments:
     """A function under `@hydra.main` gets the configuration, unless its caller passes one."""
     names, site = function.definition.header.decorators, function.definition.site
-    if not names or arguments.operands or not t.loading.is_enabled or site is None:
+    if not names or arguments.operands or site is None:
         return arguments
     for name, decorator in zip(names, cst.ensure_type(site.node, cst.FunctionDef).decorators, strict=True):
         if type(decorator.decorator) is cst.Call and t.index.names_api(site.source.path, name, "hydra-main"):
+            t.loading.is_wanted = True
+            if not t.loading.is_enabled:
+                break
             composed = _of_main(t, expressions.evaluate_arguments(t, decorator.decorator))
             return Arguments(arguments.site, [Operand(composed, arguments.site)]) if composed else arguments
     return arguments
@@ -68,6 +71,7 @@ def _initialize(t: DeviceState, api: Api, arguments: Arguments) -> None:
 
 def _compose(t: DeviceState, api: Api, arguments: Arguments) -> Value | None:
     folder, name = t.loading.folders.fields.get(_SEARCH_PATH), arguments.value(0, "config_name")
+    t.loading.is_wanted = True
     if not t.loading.is_enabled or folder is None or name is None or arguments.is_open:
         return None
     overrides = omega.overrides_in(t, arguments.value(1, "overrides") or NONE)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from devlint.jobs.configuration.tree import Scalar
 from devlint.knowledge import Api
+from devlint.sources.configurations import may_lead_to_device
 from devlint.syntax.sites import Site, TextRange, TextSite
 from devlint.tracer.libraries import environment
 from devlint.tracer.libraries.configuration import changes, contents, paths
@@ -24,14 +25,20 @@ _DOTENV = ".env"
 
 def load(t: DeviceState, path: Value, language: str, manner: Manner, site: Site) -> Value | None:
     """`path` may be a file object too. None if no file is found."""
-    if not t.loading.is_enabled:
-        return None
     found = [(guard, paths.locate(t, spelled)) for guard, spelled in paths.spellings(t, path)]
-    if not any(file for _, file in found):
+    if not any(file and _is_read(t, file) for _, file in found):
         return None
     return choose(
         (guard, contents.of_file(t, file, language, manner, site) if file else Symbol()) for guard, file in found
     )
+
+
+def _is_read(t: DeviceState, file: Path) -> bool:
+    loading = t.loading
+    if not (loading.is_enabled or loading.is_wanted):
+        source = t.index.files.source(file)
+        loading.is_wanted = source is not None and may_lead_to_device(source.text)
+    return loading.is_enabled
 
 
 def _load_stream(language: str, t: DeviceState, api: Api, arguments: Arguments) -> Value | None:
@@ -53,6 +60,8 @@ def _yaml_loader(t: DeviceState, api: Api, arguments: Arguments) -> Value:
 
 
 def call_method(t: DeviceState, owner: Value, name: str, arguments: Arguments) -> Value | None:
+    if name == "merge_from_file" and not t.loading.is_enabled and arguments.values:
+        return load(t, arguments.values[0], "yaml", ATTRIBUTES, arguments.site)
     is_loader = name == "load" and isinstance(owner, Symbol) and _IS_YAML_LOADER in owner.fields
     return load(t, arguments.first, "yaml", PLAIN, arguments.site) if is_loader else None
 
@@ -130,8 +139,8 @@ def _load_dotenv(t: DeviceState, api: Api, arguments: Arguments) -> None:
 
 
 def _dotenv_values(t: DeviceState, api: Api, arguments: Arguments) -> Value | None:
-    file = _dotenv_file(t, arguments) if t.loading.is_enabled else None
-    return contents.of_file(t, file, "env", PLAIN, arguments.site) if file else None
+    file = _dotenv_file(t, arguments)
+    return contents.of_file(t, file, "env", PLAIN, arguments.site) if file and _is_read(t, file) else None
 
 
 MODELS: dict[str, Callable[[DeviceState, Api, Arguments], Value | None]] = {

@@ -71,10 +71,12 @@ class Loading:
 
     is_enabled: bool = True
     """If not, whatever a file holds is unknown. A `.env` file is read all the same."""
+    is_wanted: bool = False
+    """The program loads a file that may hold a device, or lead to one that does."""
     is_in_use: bool = False
     """A `Configuration` has been made."""
     has_steered: bool = False
-    """The trace may have gone another way than it would with unknown files."""
+    """The program has been given known values in place of unknown ones."""
     merges_left: int = 20_000
     """In entries. A defaults list can name a large file any number of times."""
     folders: Holder = field(default_factory=Holder)
