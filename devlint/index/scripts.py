@@ -40,7 +40,10 @@ def jobs_of(index: Index, shell: Source) -> Iterator[tuple[Job, Path]]:
 
 def folder_of(index: Index, job: Job, shell: Path) -> Path | None:
     """Where `cd` leads, if that is a folder of the project."""
-    return _folder(index, job.folder, shell)
+    folder, text = _folder(index, job.folder, shell), job.folder.text if job.folder else None
+    is_by_ending = text is None or text.startswith(("/", "~"))
+    # A checkout is often named as the package inside it, which the ending of its path then fits.
+    return None if is_by_ending and folder and _script_from(index, job, folder, shell) is None else folder
 
 
 def _folder(index: Index, folder: Word | None, shell: Path) -> Path | None:
@@ -59,9 +62,12 @@ def _file_named(index: Index, path: Word, folder: Path | None, shell: Path) -> P
 
 
 def _script_of(index: Index, job: Job, shell: Path) -> Path | None:
+    return _script_from(index, job, folder_of(index, job, shell), shell)
+
+
+def _script_from(index: Index, job: Job, folder: Path | None, shell: Path) -> Path | None:
     """With no `cd`, a script is run from its own folder or from one above it."""
-    folder, above = folder_of(index, job, shell), index.finder.folders_above(shell)
-    bases = [str(folder)] if folder else above
+    bases = [str(folder)] if folder else index.finder.folders_above(shell)
     if not job.is_module:
         found = _file_named(index, job.program, folder, shell)
         return found if found is not None and found.suffix == ".py" else None
