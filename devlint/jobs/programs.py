@@ -158,7 +158,7 @@ class Programs:
 
     def _inherited(self, outer: Variables) -> Variables:
         inner = self._bare(outer)
-        for name in dict.fromkeys((*self._recorder.exported_names, *MASKS)):
+        for name in self._recorder.exported_names:
             # One that is not exported is kept only to see that a program misses it.
             if (variable := outer.get(name)) and (variable.exported or name in MASKS):
                 inner.set(name, variable)

@@ -31,6 +31,7 @@ SettingsLoader = Callable[[Word | None, Word], Mapping[str, Configured] | None]
 """Given the working directory and a path, it returns the top-level values of that file, if it finds it."""
 
 _SURE, _USUAL = attrgetter("text"), attrgetter("usual")
+_MOST_EXPORTED = 100
 # No mask matters to these.
 _CHORES = re.compile(
     r"\[|:|awk|basename|cat|cd|chmod|conda|cp|curl|cut|date|df|dirname|du|echo|exit|export|false|find|free|git|grep|gzip"
@@ -55,7 +56,7 @@ class ScriptRecorder:
         """Nothing is recorded on the pass that finds out what a loop changes."""
         self.doubted: frozenset[Unknown] = frozenset()
         """The script gets here only with other values than the defaults of these."""
-        self.exported_names: dict[str, None] = {}
+        self.exported_names: dict[str, None] = dict.fromkeys(MASKS)
         self.masks = MaskLog(text, offset)
         self.programs_run = 0
         self.unused: list[tuple[int, int]] = []
@@ -96,6 +97,12 @@ class ScriptRecorder:
             text, exported = text if text == earlier.value else None, exported or earlier.exported
         self._assignments[place] = Assignment(name, text, *place, False, exported)
         self.unused.append(place)
+
+    def note_exported_name(self, name: str) -> None:
+        """Each job lists its variables, so only the masks and the latest others are kept."""
+        self.exported_names[name] = None
+        if len(self.exported_names) > _MOST_EXPORTED:
+            del self.exported_names[next(each for each in self.exported_names if each not in MASKS)]
 
     def note_export(self, origins: Sequence[tuple[int, int]]) -> None:
         for place in origins:

@@ -111,7 +111,7 @@ class ShellState:
         exported = export or self.exports_all or bool(previous and previous.exported)
         variables.set(name, ShellVariable(value, exported, (place,)))
         if exported:
-            self._recorder.exported_names[name] = None
+            self._recorder.note_exported_name(name)
         # A name that a variable supplies has no place at which it could be shown or corrected.
         if self._recorder.is_rehearsing or not self._file.text.startswith(name, place[0] - self._offset):
             return
@@ -125,7 +125,7 @@ class ShellState:
         variable = variable or variables.get(name)
         variable = variable or ShellVariable(self.expander.variable(name, variables, variables.clock.place))
         variables.set(name, variable._replace(exported=True))
-        self._recorder.exported_names[name] = None
+        self._recorder.note_exported_name(name)
         self._recorder.note_export(variable.origins)
 
     def declare(self, prefix: list[Token], words: list[Token], variables: Variables) -> None:

@@ -60,7 +60,7 @@ def contents(value: Iterable[Piece]) -> tuple[str | Unknown, ...]:
 
 def extent(value: Pieces) -> tuple[int, int]:
     """Of the first piece alone, if the script writes the pieces apart."""
-    is_together = all(
+    is_together = len(value) == 1 or all(
         one[1:] == other[1:] or 0 <= other.start - one.end <= _LONGEST_QUOTING for one, other in pairwise(value)
     )
     return value[0].start, value[-1 if is_together else 0].end
@@ -108,6 +108,8 @@ class ShellText:
     def pieces(self, start: int, end: int) -> Pieces:
         if not self._value:
             return ()
+        if len(self._value) == 1 and start < end:  # A whole file is one piece.
+            return (self._value[0].cut(start, end),)
         first = min(bisect_right(self._starts, start), len(self._value)) - 1
         if start == end:
             piece, at = self._value[first], start - self._starts[first]

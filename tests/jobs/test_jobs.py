@@ -171,3 +171,9 @@ def test_the_mask_in_force(command, mask, gpus):
 def test_how_the_rank_is_passed(launcher, flag):
     job = only_job(f"{launcher} a.py")
     assert (job.sets_local_rank, job.rank_flag) == (True, flag)
+
+
+def test_the_mask_outlasts_any_number_of_exports():
+    job = only_job(f"export {MASK}=1\n" + "".join(f"export V{n}=1\n" for n in range(300)) + "python a.py")
+    assert {MASK, "V299"} <= dict(job.environment).keys()
+    assert len(job.environment) <= 100
