@@ -129,7 +129,10 @@ class _Check:
             sys.stdout.buffer.flush()
         fixed = sum(len(change.fixed) for change in changes)
         self._output.findings(
-            result, linter.excerpts(), files=len(linter.files) - len(linter.passed_over()), fixed=fixed
+            result,
+            linter.excerpts(),
+            files=len({*linter.files, *(each.span.path for each in result.findings)}) - len(linter.passed_over()),
+            fixed=fixed,
         )
         if folders := [path for path in self._paths if os.path.isdir(path)]:
             self._output.stale(linter.stale_entries(folders))
