@@ -10,7 +10,7 @@ from devlint.report.text import inert, show
 from devlint.runtime import RefusedError
 from devlint.runtime.options import command_and_checker, machine_from, refuse, script_parser
 from devlint.runtime.run.display import result_json, result_lines
-from devlint.runtime.run.launch import Invocation
+from devlint.runtime.run.launch import RunRequest
 from devlint.runtime.run.processes import Sinks
 from devlint.runtime.run.results import RunResult
 
@@ -37,7 +37,7 @@ def main(argv: list[str]) -> int:
 def _run(options: Namespace) -> RunResult:
     command, checker = command_and_checker(options)
     script_output = sys.stderr if options.output_format == "json" else sys.stdout
-    job = Invocation(
+    job = RunRequest(
         command.arguments, options.timeout, options.steps, sinks=Sinks(script_output.buffer, sys.stderr.buffer)
     )
     result = checker.check(checker.setup_for(machine_from(options)), job)

@@ -16,7 +16,7 @@ from devlint.runtime import RefusedError
 from devlint.runtime.machines import Machine, Setup
 from devlint.runtime.options import command_and_checker, machine_from, refuse, script_parser
 from devlint.runtime.run.display import place_name
-from devlint.runtime.run.launch import Invocation
+from devlint.runtime.run.launch import RunRequest
 from devlint.runtime.run.results import RunResult
 from devlint.runtime.tables import table, verdict_piece
 from devlint.runtime.verify.exposure import choose_machines
@@ -70,7 +70,7 @@ def _plan(options: Namespace) -> tuple[Trials, list[Machine]]:
     _note(f"{counted(len(findings), 'finding')}, {counted(len(fixes), 'fix', 'fixes')} to try")
     if len(fixes) < len(fixable):
         _note(f"--unsafe-fixes tries {len(fixable) - len(fixes)} more")
-    job = Invocation(command.arguments, options.timeout, options.steps)
+    job = RunRequest(command.arguments, options.timeout, options.steps)
     trials = Trials(checker, job, Stages(project, _note), documents, fixes, _progress)
     given = machine_from(options)
     return trials, [given] if given != Machine() else choose_machines(

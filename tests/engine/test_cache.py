@@ -43,7 +43,7 @@ def test_only_what_an_edit_can_affect_is_traced_again(project, traced):
     assert traced() == set()
     project.write({"masks.py": NO_MASKS})
     assert "train.py GPU101" not in project.found()
-    assert traced() == {"masks.py", "train.py"}
+    assert traced() == {"masks.py", "train.py", "d.sh"}  # That script starts train.py.
 
 
 def test_every_field_survives_the_cache(project):

@@ -13,7 +13,7 @@ TWO_LOADS = """
     device = "cuda" if torch.cuda.is_available() else "cpu"
     model = torch.nn.Linear(2, 1).to(device)
     model.load_state_dict(torch.load("model.pt"))
-    mean = torch.load("mean.pt")
+    mean = (lambda map_location="cpu": torch.load("mean.pt"))()  # The fix forwards a location that does not suit.
     print(model(torch.ones(2, device=device) - mean))
 
 

@@ -11,7 +11,7 @@ from devlint.probe.masks import MASK, mask_entries
 from devlint.runtime.hardware import Hardware
 from devlint.runtime.interpreter import SCRIPTS, Interpreter
 from devlint.runtime.machines import Backend, Card, Machine, Node, Setup, selected
-from devlint.runtime.run.launch import Invocation, launch
+from devlint.runtime.run.launch import RunRequest, launch
 
 _NO_DEVICE = 100
 _IMPORT_SECONDS = 300
@@ -46,7 +46,7 @@ def examine(
 ) -> Health:
     """The child sees this card alone, so that one bad card cannot spoil the others' tests."""
     setup = Setup(Machine(), backend, (Node(cards, card.id),))
-    job = Invocation([str(SCRIPTS / "health.py")], timeout, orders={"defects": defects}, import_timeout=_IMPORT_SECONDS)
+    job = RunRequest([str(SCRIPTS / "health.py")], timeout, orders={"defects": defects}, import_timeout=_IMPORT_SECONDS)
     run = launch(interpreter.path, setup, job)
     said = dict(re.findall(r"^devlint-(stage|result): (.+)$", run.output, re.MULTILINE))
     last_words = run.output.strip().rpartition("\n")[2]

@@ -13,7 +13,7 @@ from devlint.runtime import RefusedError
 from devlint.runtime.hardware import Hardware
 from devlint.runtime.interpreter import Interpreter
 from devlint.runtime.machines import Machine, Setup, virtual_setup
-from devlint.runtime.run.launch import Invocation, launch
+from devlint.runtime.run.launch import RunRequest, launch
 from devlint.runtime.run.results import RunResult
 from devlint.runtime.run.verdicts import judge
 
@@ -58,7 +58,7 @@ class Checker:
             f"here{within}{hint}"
         )
 
-    def check(self, setup: Setup, job: Invocation) -> RunResult:
+    def check(self, setup: Setup, job: RunRequest) -> RunResult:
         run = launch(self.interpreter.path, setup, job)
         for event in run.events:
             if run.status and event.kind == "error" and (missing := _MISSING_FRAMEWORK.match(event["text"])):

@@ -28,7 +28,7 @@ _FAULT_GRACE_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class Invocation:
+class RunRequest:
     """`orders` are further fields of the probe's `Orders`. With no `sinks`, the output is not shown."""
 
     arguments: Sequence[str]
@@ -65,7 +65,7 @@ class Run:
         return "\n".join(self.output.splitlines()[-40:])
 
 
-def launch(python: str, setup: Setup, job: Invocation) -> Run:
+def launch(python: str, setup: Setup, job: RunRequest) -> Run:
     began = time.monotonic()
     with tempfile.TemporaryDirectory(prefix="devlint-run-", dir=job.scratch) as folder:
         journal = Journal(Path(folder, "events.jsonl"))
@@ -106,7 +106,7 @@ def _torchrun(setup: Setup, node: int, port: int, folder: str) -> list[str]:
     ]
 
 
-def _environment(setup: Setup, number: int, job: Invocation, journal: Journal) -> dict[str, str]:
+def _environment(setup: Setup, number: int, job: RunRequest, journal: Journal) -> dict[str, str]:
     node = setup.nodes[number]
     orders = Orders(
         events=str(journal.path),
@@ -130,7 +130,7 @@ def _environment(setup: Setup, number: int, job: Invocation, journal: Journal) -
 class _Watch:
     """Decides when a run is over."""
 
-    def __init__(self, tree: ProcessTree, journal: Journal, job: Invocation) -> None:
+    def __init__(self, tree: ProcessTree, journal: Journal, job: RunRequest) -> None:
         self._tree, self._journal, self._job = tree, journal, job
         self._deadline = time.monotonic() + (job.import_timeout or job.timeout)
         self._parents: dict[int, int] = {}

@@ -13,7 +13,7 @@ from devlint.runtime import RefusedError
 from devlint.runtime.machines import Machine, Setup
 from devlint.runtime.run.checker import Checker
 from devlint.runtime.run.events import SourceLine
-from devlint.runtime.run.launch import Invocation
+from devlint.runtime.run.launch import RunRequest
 from devlint.runtime.run.results import RunResult
 from devlint.runtime.verify.scratch import names_of
 from devlint.runtime.verify.stages import Stage, Stages
@@ -32,7 +32,7 @@ class Trials:
     def __init__(
         self,
         checker: Checker,
-        job: Invocation,
+        job: RunRequest,
         stages: Stages,
         documents: dict[Path, Document],
         fixes: Sequence[Finding],
@@ -90,7 +90,7 @@ class Trials:
         except OSError as error:
             raise RefusedError(f"the project cannot be run in a scratch copy: {error}") from None
 
-    def _job_on(self, stage: Stage, variant: Variant, watched: set[SourceLine]) -> Invocation:
+    def _job_on(self, stage: Stage, variant: Variant, watched: set[SourceLine]) -> RunRequest:
         watch: dict[str, list[int]] = {str(stage.inside(path)): [] for path in self._documents}
         for place in watched:
             watch.setdefault(str(stage.inside(place.path)), []).extend(variant.rows_for(place))
