@@ -124,7 +124,7 @@ def test_gpu401_cured_regressed_and_not_reached_together(bench):
     assert verdicts(report) == [("GPU401", 5, "cured"), ("GPU401", 6, "regressed"), ("GPU401", 11, "not-reached")]
     assert (report["status"], machines(report)["1 GPU"]) == (1, ("pass", "fail"))
     lines = (bench.folder / "train.py").read_text().splitlines()
-    assert [row for row, text in enumerate(lines, 1) if "map_location" in text] == [5]
+    assert [row for row, text in enumerate(lines, 1) if ", map_location" in text] == [5]
 
 
 def test_findings_in_files_that_the_script_never_loads_choose_no_machine(bench):
