@@ -16,6 +16,7 @@ from devlint.tracer.python import (
     functions,
     mappings,
     members,
+    narrowing,
     operators,
     sequences,
     strings,
@@ -107,7 +108,12 @@ def _conditional(t: State, node: cst.IfExp) -> Value:
         with t.isolated():
             t.is_unreachable = True
             evaluate(t, node.orelse if decided else node.body)
-    arms = [(condition, lambda: evaluate(t, node.body)), (condition.negation, lambda: evaluate(t, node.orelse))]
+
+    def arm(chosen: cst.BaseExpression, outcome: bool) -> Value:
+        narrowing.assume(t, node.test, outcome)
+        return evaluate(t, chosen)
+
+    arms = [(condition, lambda: arm(node.body, True)), (condition.negation, lambda: arm(node.orelse, False))]
     return t.hooks.branch(arms, node.test)
 
 

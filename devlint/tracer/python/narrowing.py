@@ -14,7 +14,7 @@ import libcst as cst
 from devlint.syntax.nodes import descendants, dotted_name
 from devlint.syntax.sites import Site
 from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition
-from devlint.tracer.logic.values import Choice, Operand, Symbol, Value, maybe, string_of
+from devlint.tracer.logic.values import Choice, Operand, Symbol, Value, constant, maybe, string_of
 from devlint.tracer.python import builtins, members, operators, strings
 from devlint.tracer.python.arguments import Arguments
 from devlint.tracer.python.objects import ANY_KEY, Mapping
@@ -27,6 +27,8 @@ def assume(t: State, test: cst.BaseExpression, outcome: bool) -> None:
     elif type(test) is cst.BooleanOperation and (type(test.operator) is cst.And) == outcome:
         assume(t, test.left, outcome)
         assume(t, test.right, outcome)
+    elif type(test) is cst.Name:
+        _keep(t, test, test, _constant_truth, outcome)
     elif type(test) is cst.Comparison and len(test.comparisons) == 1:
         kind, site = type(test.comparisons[0].operator), t.site(test)
         other = test.comparisons[0].comparator
@@ -51,6 +53,11 @@ def _forget_if_filtered(t: State, variable: cst.CSTNode, table: cst.CSTNode) -> 
     has_unknown_keys = isinstance(container, Mapping) and (container.is_open or ANY_KEY in container.fields)
     if has_unknown_keys or type(container) is Symbol:
         members.bind(t, dotted_name(variable), Symbol())
+
+
+def _constant_truth(option: Value, whole: Value) -> Condition:
+    known = constant(option)
+    return maybe() if known is None else ALWAYS if known.value else NEVER
 
 
 def _string_answer(t: State, method: str, site: Site, option: Value, argument: Value) -> Condition:
