@@ -144,20 +144,6 @@ def is_literal(site: Site) -> bool:
     return type(site.node) is cst.Integer or string_value(site.node) is not None
 
 
-def is_put_in_text(site: Site) -> bool:
-    """Whether it becomes part of a string, by an f-string, `+`, `%`, `format` or `join`."""
-    for outer in site.ancestors():
-        if type(outer) is cst.FormattedStringExpression:
-            return True
-        if type(outer) is cst.BinaryOperation and isinstance(outer.operator, cst.Add | cst.Modulo):
-            return True
-        if type(outer) is cst.Call and dotted_name(outer.func) != "str":
-            return last_name(outer.func) in ("format", "join")
-        if isinstance(outer, cst.Comparison | cst.BaseSmallStatement | cst.BaseCompoundStatement):
-            break
-    return False
-
-
 def assignment_targets(site: Site) -> list[Site]:
     """What the statement that holds this site assigns to."""
     node = site.statement.node

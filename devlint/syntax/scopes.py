@@ -169,14 +169,6 @@ def reads_of(site: Site) -> list[Site]:
     return lookup(site, site.node.value).reads if type(site.node) is cst.Name else []
 
 
-@once_per_file
-def packages_named(file: Site) -> frozenset[str]:
-    """The packages that the file imports anywhere, and the globals that it reads without binding them."""
-    imported = {each.imported for table in _tables(file) for found in table.mentions.values() for each in found}
-    unbound = {name for name, found in _global_mentions(file).items() if all(each.role == "read" for each in found)}
-    return frozenset(name.partition(".")[0] for name in imported) | {name for name in unbound if "." not in name}
-
-
 class _Table:
     """The mentions in one fragment, by the scope that owns each name."""
 

@@ -120,9 +120,9 @@ def _is_inert(trace: Trace, line: Site, written: set[str]) -> bool:
     is_magic = line.text != line.source.python[line.start : line.end]
     if not statements or is_magic:
         return False
-    if others := variables_written(line):
+    if variables_written(line):
         calls = (each for each in expressions.parts(line) if type(each.node) is cst.Call)
-        return all(map(_only_computes, calls)) and not _mentions(line, written | (others & written))
+        return all(map(_only_computes, calls)) and not _mentions(line, written)
     parts = list(expressions.parts(line))
     return not _mentions(line, written) and all(_is_inert_part(trace, part) for part in parts)
 
