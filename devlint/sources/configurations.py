@@ -22,6 +22,11 @@ _MARKS: dict[Format | None, str] = {
     "json": r"(?P<newline>\n)",
     "toml": rf"{_QUOTED}|(?P<comment>#.*)|(?P<newline>\n)",
 }
+# A key whose value is null or empty, or in YAML left out: the next line is no deeper, and no item of a list.
+_UNSET_KEY = (
+    r"""(?m)(?<![\w.-])[\w.-]+["']?[ \t]*[:=][ \t]*(?:null|~|""|'')(?=[ \t\r]*(?:[,}]|$))"""
+    r"|^( *)[\w.-]+:(?:[ \t\r]*(?:\n|\Z))+(?!\1[ -]|[ \t\r]*\n)"
+)
 
 
 def format_of(name: str) -> Format | None:
@@ -30,13 +35,17 @@ def format_of(name: str) -> Format | None:
     return FORMAT_BY_SUFFIX.get(dot + suffix, "env" if name.startswith(".env.") else None)
 
 
-def speaks_of_devices(text: str) -> bool:
-    return re.search(f"(?i){DEVICE_WORDS}", text) is not None
-
-
 def may_lead_to_device(text: str) -> bool:
     """Whether a file speaks of devices, or names another configuration file. Most are data, and do neither."""
-    return speaks_of_devices(text) or re.search(r"(?i)\.(?:ya?ml|json|toml)\b", text) is not None
+    return re.search(rf"(?i){DEVICE_WORDS}|\.(?:ya?ml|json|toml)\b", text) is not None
+
+
+def may_hold_device(source: Source) -> bool:
+    """Whether it speaks of a device outside its comments, and otherwise than to leave one unset. It is not parsed."""
+    comments = (at for kind, start, end in configuration_marks(source) if kind == "comment" for at in (start, end))
+    edges = [0, *comments, len(source.text)]
+    content = "".join(source.text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+    return re.search(f"(?i){DEVICE_WORDS}", re.sub(_UNSET_KEY, "", content)) is not None
 
 
 def is_in_configuration(span: Span) -> bool:

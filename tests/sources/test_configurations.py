@@ -7,6 +7,7 @@ import pytest
 from devlint.engine.linter import linter_for
 from devlint.findings import Edit, Finding
 from devlint.rules import names
+from devlint.sources.configurations import may_hold_device
 from devlint.sources.discovery import Exclusions, discover
 from devlint.sources.document import UnreadableSource, document_from_bytes
 from devlint.sources.suppression import unsuppressed
@@ -81,7 +82,13 @@ def test_the_cache_notices_a_file_that_appears_or_changes(project):
 
 @pytest.mark.parametrize(
     ("content", "use", "is_parsed"),
-    [('{"gpu": 0}', "cfg['gpu']", True), ('{"label": 0}', "cfg['label']", False)],
+    [
+        ('{"gpu": 0}', "cfg['gpu']", True),
+        ('{"gpu": 0}', "print(cfg)", False),
+        ('{"gpu": 0}', "def start():\n    torch.cuda.set_device(0)", False),
+        ('{"gpu": 0}', "def start():\n    torch.cuda.set_device(cfg['gpu'])", True),
+        ('{"label": 0}', "cfg['label']", False),
+    ],
 )
 def test_data_is_not_parsed(project, monkeypatch, content, use, is_parsed):
     texts = []
@@ -89,6 +96,31 @@ def test_data_is_not_parsed(project, monkeypatch, content, use, is_parsed):
     project.write({"a.py": LOADER.format(use=use) + "torch.cuda.init()\n", "a.json": content})
     linter_for([project.root]).lint()
     assert bool(texts) == is_parsed
+
+
+@pytest.mark.parametrize(
+    ("name", "unset", "given"),
+    [
+        ("a.json", '{"device": null, "lr": 1}', '{"device": "nullish", "lr": 1}'),
+        ("a.json", '{"device": ""}', '{"#": "", "on": "cuda:3"}'),
+        ("a.toml", 'gpu = ""  # or "cuda"', 'gpu = """\n3"""'),
+        ("a.yaml", "device:  # such as cuda\n\nlr: 1\n", "device:  # such as cuda\n\n  index: 1\n"),
+        ("a.yaml", "run:\r\n  gpus:\r\nlr: 1", "run:\r\n  gpus:\r\n  - 3"),
+        ("a.yaml", "lr: 1\ngpu:", "lr: 1\ngpu: 3"),
+        ("a.yaml", "on: a # cuda", "on: 'a # cuda'"),
+    ],
+)
+def test_a_comment_or_an_unset_key_holds_no_device(name, unset, given):
+    sources = (document_from_bytes(Path(name), text.encode()).source for text in (unset, given))
+    assert list(map(may_hold_device, sources)) == [False, True]
+
+
+def test_a_function_gets_a_device_from_a_file_that_module_code_loads(project):
+    project.write({"a.py": LOADER.format(use="def start():\n    torch.cuda.set_device(cfg['gpu'])")})
+    project.write({"a.json": '{"gpu": 3}'})
+    assert project.found() == ["a.json GPU103"]
+    project.write({"a.json": '{"gpu": 0}'})
+    assert project.found() == []
 
 
 def test_a_list_of_indices_is_one_finding(project):

@@ -6,8 +6,7 @@ from collections.abc import Hashable
 from pathlib import Path
 
 from devlint.jobs.configuration.reader import read_configuration
-from devlint.jobs.configuration.tree import Node, Scalar, value_of
-from devlint.sources.configurations import speaks_of_devices
+from devlint.jobs.configuration.tree import Node, Scalar
 from devlint.sources.source import Source
 from devlint.syntax.sites import Site, TextRange, TextSite
 from devlint.tracer.libraries.configuration.objects import Configuration, Filling, Manner, Template
@@ -18,44 +17,28 @@ from devlint.tracer.python.sequences import MOST_ITEMS
 
 
 def read(t: DeviceState, path: Path, language: str) -> tuple[Source, Node] | None:
-    found = None if path.name in t.command_line.rewritten else _parsed(t, path, language)
-    if found:
-        names = t.index.files.remembered(("names", path, language), lambda: _device_names(t, found[1]))
-        t.loading.device_names[path] = names
-    return found
+    files = t.index.files
 
-
-def _parsed(t: DeviceState, path: Path, language: str) -> tuple[Source, Node] | None:
     def work_out() -> tuple[Source, Node] | None:
-        source = t.index.files.source(path)
+        source = files.source(path)
         return (
             (source, read_configuration(source.text, language)) if source and source.kind == "configuration" else None
         )
 
-    return t.index.files.remembered(("configuration", path, language), work_out)
-
-
-def holds_device(t: DeviceState, path: Path, language: str) -> bool:
-    """Whether it speaks of a device outside its comments, and otherwise than to leave one unset."""
-    _, root = _parsed(t, path, language) or (None, None)
-    tables = (node for node in _nodes(root) if isinstance(node, dict))
-    keys = (key for table in tables for key, node in table.items() if value_of(node) not in (None, ""))
-    return any(speaks_of_devices(str(word)) for word in (*keys, *(each.value for each in _strings(root))))
-
-
-def _nodes(root: Node) -> list[Node]:
-    nodes = [root]
-    for node in nodes:
-        nodes += node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
-    return nodes
-
-
-def _strings(root: Node) -> list[Scalar]:
-    return [node for node in _nodes(root) if isinstance(node, Scalar) and isinstance(node.value, str)]
+    if path.name in t.command_line.rewritten:
+        return None
+    found = files.remembered(("configuration", path, language), work_out)
+    if found:
+        t.loading.device_names[path] = files.remembered(("names", path, language), lambda: _device_names(t, found[1]))
+    return found
 
 
 def _device_names(t: DeviceState, root: Node) -> list[Scalar]:
-    return [string for string in _strings(root) if t.index.relevance.is_device_string(string.value)]
+    nodes = [root]
+    for node in nodes:
+        nodes += node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+    strings = (node for node in nodes if isinstance(node, Scalar) and isinstance(node.value, str))
+    return [string for string in strings if t.index.relevance.is_device_string(string.value)]
 
 
 def new(t: DeviceState, manner: Manner, site: Site, fill: Filling = lambda _: {}) -> Configuration:

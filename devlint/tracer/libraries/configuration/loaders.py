@@ -8,7 +8,7 @@ from pathlib import Path
 
 from devlint.jobs.configuration.tree import Scalar
 from devlint.knowledge import Api
-from devlint.sources.configurations import may_lead_to_device
+from devlint.sources.configurations import may_hold_device, may_lead_to_device
 from devlint.syntax.sites import Site, TextRange, TextSite
 from devlint.tracer.libraries import environment
 from devlint.tracer.libraries.configuration import changes, contents, paths
@@ -27,20 +27,22 @@ _DOTENV = ".env"
 def load(t: DeviceState, path: Value, language: str, manner: Manner, site: Site) -> Value | None:
     """`path` may be a file object too. None if no file is found."""
     found = [(guard, paths.locate(t, spelled)) for guard, spelled in paths.spellings(t, path)]
-    if not any(file and _is_read(t, file, language) for _, file in found):
+    if not any(file and _is_read(t, file) for _, file in found):
         return None
     return choose(
         (guard, contents.of_file(t, file, language, manner, site) if file else Symbol()) for guard, file in found
     )
 
 
-def _is_read(t: DeviceState, file: Path, language: str) -> bool:
-    def may_matter() -> bool:
+def _is_read(t: DeviceState, file: Path) -> bool:
+    def glance() -> tuple[bool, bool]:
         source = t.index.files.source(file)
-        return source is not None and may_lead_to_device(source.text)
+        return (True, may_hold_device(source)) if source and may_lead_to_device(source.text) else (False, False)
 
-    if not t.loading.is_enabled and t.index.files.remembered(("leads to a device", file), may_matter):
-        t.want_configuration(holds_device=contents.holds_device(t, file, language))
+    if not t.loading.is_enabled:
+        may_matter, holds_device = t.index.files.remembered(("leads to a device", file), glance)
+        if may_matter:
+            t.want_configuration(holds_device=holds_device)
     return t.loading.is_enabled
 
 
@@ -151,7 +153,7 @@ def _load_dotenv(t: DeviceState, api: Api, arguments: Arguments) -> None:
 
 def _dotenv_values(t: DeviceState, api: Api, arguments: Arguments) -> Value | None:
     file = _dotenv_file(t, arguments)
-    return contents.of_file(t, file, "env", PLAIN, arguments.site) if file and _is_read(t, file, "env") else None
+    return contents.of_file(t, file, "env", PLAIN, arguments.site) if file and _is_read(t, file) else None
 
 
 MODELS: dict[str, Callable[[DeviceState, Api, Arguments], Value | None]] = {
