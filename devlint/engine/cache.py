@@ -18,7 +18,7 @@ from functools import cached_property
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from devlint.engine.file_result import FileResult
+from devlint.engine.file_result import VERSIONS_KEPT, FileResult
 from devlint.engine.records import StringTable, from_record, to_record
 from devlint.engine.workspace import digest_of
 from devlint.sources.document import UnreadableSource, read_bytes
@@ -26,8 +26,6 @@ from devlint.sources.limits import MAX_FILE_BYTES
 from devlint.version import VERSION
 
 _BUILDS_KEPT = 4
-# Of each module. A result that no run asks for stays with the version that it read, while others move on.
-VERSIONS_KEPT = 4
 _VERSIONS = "versions"
 _BUILD_NAME = r"build-[0-9a-f]{32}"
 # The second is the Cache Directory Tagging standard's, which backup tools look for.

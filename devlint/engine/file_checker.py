@@ -31,7 +31,7 @@ class FileChecker:
     def __init__(self, workspace: Workspace, *, use_shortcuts: bool = True) -> None:
         self.workspace = workspace
         self.use_shortcuts = use_shortcuts
-        self._indexes: dict[object, tuple[Index, object]] = {}
+        self._indexes: dict[AnalysisSettings, tuple[Index, object]] = {}
         self._analyzers: dict[Index, Analyzer] = {}
         self._e402: dict[str, bool] = {}
 
@@ -45,10 +45,9 @@ class FileChecker:
         from devlint.index.graph import Index
         from devlint.knowledge import load_knowledge
 
-        workspace = self.workspace
-        key = settings._replace(traits=None), tuple(map(workspace.digest, settings.knowledge))
+        workspace, key = self.workspace, settings._replace(traits=None)
         if key not in self._indexes:
-            known = load_knowledge([Path(table) for table in settings.knowledge])
+            known = load_knowledge([Path(table) for table, _ in settings.knowledge])
             self._indexes[key] = Index(workspace, known, [Path(folder) for folder in settings.src]), workspace.version
         index, version = self._indexes[key]
         if version is not workspace.version:
@@ -113,7 +112,7 @@ class FileChecker:
         workspace, seen = self.workspace, defaultdict[str, list[str]](list)
         for aspect, name in lookups:
             seen[aspect].append(name)
-        whole = frozenset([str(task.path), *task.settings.knowledge, *seen["text"]])
+        whole = frozenset([str(task.path), *seen["text"]])
         return result._replace(
             settings=task.settings,
             inputs={name: workspace.digest(name) for name in (*whole, *seen["top level"])},

@@ -14,12 +14,16 @@ from devlint.findings import Position, Span
 from devlint.jobs.machines import Machines
 from devlint.sources.traits import ProjectTraits
 
+# Of each module. A result that no run asks for stays with the version that it read, while others move on.
+VERSIONS_KEPT = 4
+
 
 class AnalysisSettings(NamedTuple):
     """The settings that change what is found, and not only what is reported."""
 
     src: tuple[str, ...] = ()
-    knowledge: tuple[str, ...] = ()
+    knowledge: tuple[tuple[str, str | None], ...] = ()
+    """Each table with its digest. Like the settings files, it applies as it was saved."""
     machines: Machines = Machines()
     traits: ProjectTraits | None = None
     """Only where the rule that ports code is selected, since any file can change them."""

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from devlint.engine.cache import VERSIONS_KEPT, Cache
-from devlint.engine.file_result import FileResult
+from devlint.engine.file_result import VERSIONS_KEPT, FileResult
 from devlint.engine.workspace import Workspace, document_of
 from devlint.sources.document import UnreadableSource
 from devlint.sources.source import Source
+
+if TYPE_CHECKING:
+    from devlint.engine.cache import Cache
 
 
 class History:
@@ -21,8 +24,7 @@ class History:
         read = {each for result in results for each in result.inputs.items() if each[0] not in result.used.whole_files}
         for name, digest in read:
             versions = self._versions.setdefault(name, {})
-            content = None if digest is None or digest in versions else workspace.content_if(Path(name), digest)
-            if digest is None or content is None:
+            if digest is None or digest in versions or (content := workspace.content_if(Path(name), digest)) is None:
                 continue
             versions[digest] = content
             if len(versions) > VERSIONS_KEPT:

@@ -107,7 +107,8 @@ class Linter:
 
     def _own_settings(self, path: Path) -> AnalysisSettings:
         settings = self.resolver.for_file(path)
-        return AnalysisSettings(tuple(map(str, settings.src)), tuple(map(str, settings.knowledge)), settings.machines)
+        tables = tuple((name, self.workspace.saved_digest(name)) for name in map(str, settings.knowledge))
+        return AnalysisSettings(tuple(map(str, settings.src)), tables, settings.machines)
 
     def lint(self) -> Result:
         self.merged = sorted(self._analyze(), key=lambda merged: position(merged.finding))

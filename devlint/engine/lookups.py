@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -17,9 +18,10 @@ class Lookups(NamedTuple):
 
 
 class Disk:
-    """Remembers its answers, so it serves for one run."""
+    """As it would be with the `unsaved` files written. It remembers its answers, so it serves for one run."""
 
-    def __init__(self) -> None:
+    def __init__(self, unsaved: Iterable[Path]) -> None:
+        self._unsaved = {str(each) for path in unsaved for each in (path, *path.parents)}
         self._gaps: dict[str, tuple[str, str] | None] = {}
         self._missing: dict[str, set[str]] = {}
 
@@ -41,7 +43,7 @@ class Disk:
             known = self._missing.setdefault(folder, set())
             if not known.issuperset(parts := joined.split("/")):
                 unknown, prefix = set(parts) - known, os.path.join(folder, "")
-                if any(os.access(prefix + part, os.F_OK) for part in unknown):
+                if any(self._is_there(prefix + part) for part in unknown):
                     return False
                 known |= unknown
         return all(map(self.exists, lookups.present))
@@ -51,5 +53,8 @@ class Disk:
         if name not in self._gaps:
             folder, part = os.path.split(name)
             gap = self._gap(folder) if part else None
-            self._gaps[name] = gap or (None if not part or os.access(name, os.F_OK) else (folder, part))
+            self._gaps[name] = gap or (None if not part or self._is_there(name) else (folder, part))
         return self._gaps[name]
+
+    def _is_there(self, name: str) -> bool:
+        return name in self._unsaved or os.access(name, os.F_OK)

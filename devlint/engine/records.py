@@ -84,7 +84,7 @@ def from_record(record: Record, table: StringTable) -> FileResult:
         analysis,
         may_hold,
         None if reach is None else frozenset(strings(reach)),
-        AnalysisSettings(tuple(src), tuple(knowledge), Machines(*machines), traits),
+        AnalysisSettings(tuple(src), tuple(map(tuple, knowledge)), Machines(*machines), traits),
         pairs(inputs),
         Used(frozenset(strings(used[2:])), *strings(used[:2])),
         Lookups(pairs(missing), tuple(strings(present))),

@@ -25,8 +25,7 @@ class Workspace:
 
     def __init__(self, unsaved: Mapping[Path, bytes | str] | None = None) -> None:
         self.unsaved = dict(unsaved or {})
-        self._unsaved_names = set(map(str, self.unsaved))
-        self.disk = Disk()
+        self.disk = Disk(self.unsaved)
         self.version = object()
         """Another object whenever a file is replaced."""
         self._documents: dict[Path, Document] = {}
@@ -66,7 +65,7 @@ class Workspace:
             del self._documents[path]
 
     def exists(self, name: str) -> bool:
-        return self.disk.exists(name) or name in self._unsaved_names
+        return self.disk.exists(name)
 
     def content(self, path: Path) -> bytes:
         """Empty if it cannot be read."""
@@ -86,6 +85,9 @@ class Workspace:
         if name not in self._digests:
             self._digests[name] = _digest_on_disk(name)
         return self._digests[name]
+
+    def saved_digest(self, name: str) -> str | None:
+        return _digest_on_disk(name) if Path(name) in self.unsaved else self.digest(name)
 
     def replace(self, document: Document) -> None:
         self.unsaved[document.source.path], self.version = document.data, object()

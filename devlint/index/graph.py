@@ -37,7 +37,7 @@ class Index:
     def __init__(self, reader: Reader, known: Knowledge, src: Sequence[Path] = ()) -> None:
         self.relevance = Relevance(known)
         self._src = src
-        self._summaries: dict[str, tuple[str, Summary]] = {}
+        self._summaries: dict[str, tuple[Source, Summary]] = {}
         self.start_over(reader)
 
     def start_over(self, reader: Reader) -> None:
@@ -67,10 +67,10 @@ class Index:
         return not (summary.names.isdisjoint(names) and summary.strings.isdisjoint(strings))
 
     def _summary_of(self, source: Source) -> Summary:
-        text, summary = self._summaries.get(name := str(source.path), (None, None))
-        if summary is None or text != source.text:
-            summary = summarize(source, self.relevance)
-            self._summaries[name] = source.text, summary
+        kept, summary = self._summaries.get(name := str(source.path), (None, None))
+        if summary is None or kept is not source:
+            summary = summary if summary and kept == source else summarize(source, self.relevance)
+            self._summaries[name] = source, summary
         return summary
 
     # Imports

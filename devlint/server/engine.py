@@ -77,13 +77,8 @@ class Engine:
 
     def _start_over(self, buffers: Sequence[Buffer]) -> None:
         """Not every editor tells of changes on disk, so each check looks for itself."""
-        workspace = Workspace(self._half_typed.texts_to_check(buffers))
-        not_on_disk = {buffer.path for buffer in buffers if not buffer.is_untitled and not os.path.lexists(buffer.path)}
-        if not_on_disk <= self._not_on_disk:
-            self._dispatcher.start_over(workspace)
-        else:  # A result notes which imports were not found on disk, and would not notice the new buffer.
-            self._dispatcher = Dispatcher(FileChecker(workspace))
-        self._not_on_disk = not_on_disk
+        self._dispatcher.start_over(Workspace(self._half_typed.texts_to_check(buffers)))
+        self._not_on_disk = {each.path for each in buffers if not each.is_untitled and not os.path.lexists(each.path)}
 
     def _linter(self, buffers: Sequence[Buffer]) -> Linter:
         """For buffers of one folder. Raises `SettingsError`."""

@@ -22,7 +22,7 @@ class Trees:
 
     def of(self, path: Path) -> Tree:
         source, tree = self._index.source(path, "top level"), self._trees.get(path)
-        if tree is None or tree.source.text != source.text:
+        if tree is None or tree.source != source:
             self._kept += len(source.text) - (len(tree.source.text) if tree else 0)
             tree = self._trees[path] = Tree(
                 source, self._index.top_level(path).functions, partial(self._note_read, path)

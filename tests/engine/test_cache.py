@@ -7,6 +7,7 @@ from samples import CLEAN, INDEX, LAUNCH, LOAD, LOAD_FIXED, MASKS, NO_MASKS, TRA
 from scratch_project import REPOSITORY, finish, git, needs_linux
 
 from devlint.engine.file_checker import FileChecker
+from devlint.engine.linter import linter_for
 
 FILES = {"a.py": LOAD, "b.py": CLEAN, "c.ipynb": notebook(INDEX), "d.sh": LAUNCH, "train.py": TRAIN, "masks.py": MASKS}
 
@@ -97,6 +98,22 @@ def test_unsaved_fixes_do_not_reach_the_cache(project):
     project.run("--diff")
     project.run("--stdin-filename", "a.py", stdin=LOAD_FIXED)
     assert project.found() == ["a.py GPU401"]
+
+
+@pytest.mark.parametrize("module", ["helper", "tools.helper"])
+def test_a_module_that_is_not_on_disk_has_its_cached_importers_traced_again(project, module):
+    """As when an editor pipes a new file to flake8."""
+
+    def codes(text):
+        path = project.root / f"{module.replace('.', '/')}.py"
+        linter = linter_for([path], unsaved={path: text}, cache_folder=project.root / ".devlint_cache")
+        return [finding.code for finding in linter.lint().findings]
+
+    project.write({"train.py": f"import torch, {module}\nif torch.cuda.device_count() > 1:\n    {module}.second()\n"})
+    helper = "import torch\ndef second():\n    return torch.ones(1).to('cuda:1')\n"
+    assert project.found() == []
+    assert codes(helper) == []
+    assert codes(helper.replace("second", "uncalled")) == ["GPU103"]
 
 
 def test_a_changed_devlint_of_the_same_version_starts_afresh(project, tmp_path):

@@ -27,6 +27,11 @@ def test_a_cached_run_loads_no_parser_and_no_rule(project, name):
     assert not [module for module in modules if module.startswith("devlint.rules.")]
 
 
+def test_a_run_without_the_cache_does_not_load_it(project):
+    project.write({"a.py": "import helper\n" + LOAD, "helper.py": CLEAN})
+    assert not imported(project, "--no-cache") & {"devlint.engine.cache", "devlint.engine.records"}
+
+
 def test_linting_imports_neither_torch_nor_the_code(project):
     project.write({"a.py": "import helper\n" + LOAD, "helper.py": "open('ran', 'w')\n"})
     modules = imported(project)

@@ -112,6 +112,17 @@ def test_changes_on_disk_are_seen_with_or_without_an_event(editor, project):
     assert editor.codes("train.py") == []
 
 
+def test_a_notebook_that_calls_the_buffer_is_read_anew_when_only_its_cells_change(editor, project):
+    call = "import os\nos.environ['CUDA_VISIBLE_DEVICES'] = '2'\nimport helper\nhelper.pin()"
+    broken = "def unfinished(:"
+    project.write({"caller.ipynb": notebook(f"{call}\n{broken}")})
+    editor.open("helper.py", "import torch\n\n\ndef pin():\n    torch.cuda.set_device(2)\n")
+    assert editor.codes("helper.py") == ["GPU103"]
+    project.write({"caller.ipynb": notebook(call, broken)})
+    editor.change("helper.py", editor.texts["helper.py"] + "\n")
+    assert editor.codes("helper.py") == ["GPU102"]
+
+
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("start", ["\ufeff", "\x0c\n# \u2028 \x85\n", "# coding: latin-1\n"])
 def test_positions_count_as_the_editor_does(editor, start, line_end):

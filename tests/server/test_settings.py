@@ -31,6 +31,15 @@ def test_settings_that_change_the_analysis_are_followed(editor, project):
     assert editor.codes("a.py") == []
 
 
+def test_a_table_that_is_open_applies_once_it_is_saved(editor, project):
+    project.write({"devlint.toml": 'knowledge = ["lab.toml"]\n', "lab.toml": ""})
+    editor.open("a.py", "import lab\n\nlab.use(3)\n")
+    editor.open("lab.toml", '[[api]]\nnames = "lab.use"\nposition = 0\nrole = "selects"\n', "toml")
+    assert editor.codes("a.py") == []
+    editor.save("lab.toml")
+    assert editor.codes("a.py") == ["GPU103"]
+
+
 def test_bad_settings_are_told_once_and_stop_only_their_own_project(editor, project):
     project.write({"bad/devlint.toml": "selct = []\n", "good/devlint.toml": ""})
     editor.open("bad/a.py", LOAD)
