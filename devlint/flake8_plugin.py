@@ -77,10 +77,12 @@ class _Flake8Run:
         self._dispatcher = Dispatcher(FileChecker(self._workspace), cache_folder=self._cache_folder)
         self._asked: set[Path] = set()
         self._last_answer = time.monotonic()
+        self._has_met_edit = False
 
     def can_serve(self, path: Path) -> bool:
-        """An editor keeps flake8's process alive while files change. It asks about a file again, or after a pause."""
-        return path not in self._asked and time.monotonic() - self._last_answer < _LONGEST_PAUSE
+        """An editor keeps flake8's process alive while files change. Its signs are an edit, a repeat and a pause."""
+        is_prompt = time.monotonic() - self._last_answer < _LONGEST_PAUSE
+        return is_prompt and path not in self._asked and not self._has_met_edit
 
     def findings(self, path: Path, text: str) -> list[Finding]:
         self._asked.add(path)
@@ -88,6 +90,7 @@ class _Flake8Run:
         if saved is not None and saved.text == with_line_feeds(text):
             linter = Linter(find_files([path], self._resolver), self._projects, self._dispatcher)
         else:
+            self._has_met_edit = True
             linter = linter_for([path], self._resolver, unsaved={path: text}, cache_folder=self._cache_folder)
         findings = linter.lint().findings
         self._last_answer = time.monotonic()

@@ -3,9 +3,10 @@
 import sys
 
 import pytest
-from samples import CLEAN, INDEX, LATE_MASK, LOAD, MASKS, TRAIN, WRAPPED_STATE
+from samples import CLEAN, INDEX, LATE_MASK, LOAD, MASKS, NO_MASKS, TRAIN, WRAPPED_STATE
 from scratch_project import tool
 
+from devlint.flake8_plugin import Plugin
 from devlint.settings.flake8 import Flake8Settings
 
 
@@ -60,6 +61,18 @@ def test_an_unused_code_is_reported_beside_a_used_one(project):
 def test_standard_input_is_read_from_flake8_and_not_from_disk(project):
     project.write({"a.py": CLEAN})
     assert codes(flake8("--stdin-display-name", "a.py", "-", stdin=LOAD)) == ["a.py GPU401"]
+
+
+def test_a_process_that_outlives_an_edit_reads_the_project_again(project, monkeypatch):
+    def asked(name):
+        lines = project.read(name).splitlines(keepends=True)
+        return [message.split()[0] for _, _, message, _ in Plugin(None, lines, name).run()]
+
+    monkeypatch.setattr(Plugin, "_run", None)
+    project.write({"one.py": TRAIN, "two.py": TRAIN, "masks.py": MASKS})
+    assert asked("one.py") == ["GPU101"]
+    project.write({"masks.py": NO_MASKS})
+    assert (asked("masks.py"), asked("two.py")) == ([], [])
 
 
 def test_devlint_settings_are_honoured(project):
