@@ -72,6 +72,11 @@ class FileResult(NamedTuple):
         reach, wanted = self.untraced_reach, task.only_if_reaching
         return self.settings == task.settings and (reach is None or (wanted is not None and reach.isdisjoint(wanted)))
 
+    def bears_on(self, task: Task) -> bool:
+        """False for one that read none of the files that it was wanted for. Only the cache has such a one traced."""
+        wanted = task.only_if_reaching
+        return wanted is None or not self.is_lasting or not wanted.isdisjoint(self.inputs)
+
     def edited_inputs(self, workspace: Workspace) -> list[str]:
         return [name for name, digest in self.inputs.items() if workspace.digest(name) != digest]
 

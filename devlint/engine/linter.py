@@ -135,9 +135,9 @@ class Linter:
         contexts, named = Contexts(self.projects, self.dispatcher.checker, self.analysis_settings), set(self.files)
         for root, files in by_root.items():
             is_all_needed = not files <= named and not self.projects.entry_points(root) <= named
-            results |= self.dispatcher.results(
-                contexts.everything(root) if is_all_needed else contexts.callers(root, files, named)
-            )
+            around = contexts.everything(root) if is_all_needed else contexts.callers(root, files, named)
+            found = self.dispatcher.results(around)
+            results |= {task.path: found[task.path] for task in around if found[task.path].bears_on(task)}
             results |= self.dispatcher.results(contexts.process_group_starters(root, files, results))
         self.results = results
         merged = [each for root, files in by_root.items() for each in self._merge_project(root, files)]

@@ -24,6 +24,15 @@ def test_a_cut_is_named_and_hides_what_rests_on_it(project):
         assert f"a.py:{2 * DEEPEST_CALL + 1}:5: calls were nested more than {DEEPEST_CALL} deep" in project.run().err
 
 
+def test_a_cached_cut_is_told_only_for_files_that_its_launch_line_bears_on(project):
+    helper = "import torch\ndef wait():\n    torch.cuda.synchronize()\n"
+    script = nested(DEEPEST_CALL + 10) + "import used\nused.wait()\n"
+    project.write({"a.py": script, "job.sh": "python a.py\n", "used.py": helper, "apart.py": helper})
+    assert "stopped short" in project.run().err
+    assert "stopped short" in project.run("used.py").err
+    assert project.run("apart.py").err == project.run("--no-cache", "apart.py").err == ""
+
+
 def test_calls_that_multiply_are_cut(project, monkeypatch):
     for module in ("python.state", "entry_points"):
         monkeypatch.setattr(f"devlint.tracer.{module}.STATEMENT_BUDGET", 1000)
