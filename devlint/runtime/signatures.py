@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from devlint.runtime.known_errors import CPU_BUILD, KNOWN_ERRORS, KnownError
+from devlint.runtime.known_errors.matching import KNOWN_ERRORS, general_error, known_error
+from devlint.runtime.known_errors.surroundings import CPU_BUILD
 from devlint.runtime.run.events import Event
 
 
@@ -21,11 +22,6 @@ class FaultKind:
 
 
 KINDS: dict[str, FaultKind] = {}
-
-
-def general_error(kind: str) -> KnownError:
-    """Of the entries for one kind, that with the most wordings. The others are its special cases."""
-    return max((known for known in KNOWN_ERRORS if known.kind == kind), key=lambda known: len(known.patterns))
 
 
 def _kind(name: str, summary: str) -> FaultKind:
@@ -74,16 +70,6 @@ _BEYOND_VIRTUAL = re.compile(
     r"|No module named '(\w+_cuda|amp_C|torch\._C\._(cud|nccl|nvtx)\w*)'|module 'torch\._C[\w.]*' has no attribute"
     r"|cannot import name '\w+' from 'torch\._C|cannot import name '\w*NCCL\w*'"
 )
-
-
-def known_error(text: str, context: str = "", *, in_log: bool = False) -> KnownError | None:
-    """`context` is the user's line and the calls that led to it."""
-    for known in KNOWN_ERRORS:
-        for pattern in known.patterns if in_log or not known.is_only_in_logs else ():
-            wording, around = (pattern, "") if isinstance(pattern, str) else pattern
-            if re.search(wording, text) and re.search(around, context):
-                return known
-    return None
 
 
 def recognise(text: str, context: str = "") -> FaultKind | None:

@@ -9,8 +9,9 @@ from scratch_project import REPOSITORY
 
 from devlint.rules import names
 from devlint.runtime.explain.page import with_current_table
-from devlint.runtime.known_errors import KNOWN_ERRORS
-from devlint.runtime.signatures import KINDS, known_error
+from devlint.runtime.known_errors.matching import KNOWN_ERRORS
+from devlint.runtime.signatures import KINDS
+from devlint.runtime.known_errors.matching import known_error
 
 FINDING = "lab/weights.py:9:12: GPU401"
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from devlint.runtime.known_errors import Check
+from devlint.runtime.known_errors.entry import Check
 
 ADVICE: dict[Check, tuple[str, str]] = {
     "doctor": ("devlint doctor", "Inside such a job, it shows which GPUs are visible and whether each one works."),

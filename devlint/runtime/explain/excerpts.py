@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import BinaryIO, NamedTuple, cast
 
-from devlint.runtime.signatures import known_error
+from devlint.runtime.known_errors.matching import known_error
 
 CHUNK = 1 << 20
 HEAD, TAIL = 1 << 16, 1 << 18
