@@ -6,21 +6,20 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from devlint.engine.file_checker import FileChecker
 from devlint.engine.file_result import AnalysisSettings, FileResult, Task
 from devlint.engine.projects import Projects
 from devlint.sources.kinds import KIND_BY_SUFFIX
 
 if TYPE_CHECKING:
-    from devlint.index.modules import Finder
+    from devlint.index.graph import Index
 
 
 class Contexts:
     def __init__(
-        self, projects: Projects, checker: FileChecker, settings_for: Callable[[Path], AnalysisSettings]
+        self, projects: Projects, index_for: Callable[[Path], Index], settings_for: Callable[[Path], AnalysisSettings]
     ) -> None:
         self._projects = projects
-        self._checker = checker
+        self._index_for = index_for
         self._settings_for = settings_for
 
     def callers(self, root: Path, files: Collection[Path], named: Collection[Path]) -> list[Task]:
@@ -28,7 +27,7 @@ class Contexts:
         others = sorted(self._projects.entry_points(root).difference(named)) if any(map(is_module, files)) else []
         if not others:
             return []
-        importers = self._projects.importers(root, self._finder_for).of(files)
+        importers = self._projects.importers(root, self._index_for).of(files)
         targets = frozenset(map(str, files))
         scripts = targets.union(map(str, importers))
         return [
@@ -38,10 +37,10 @@ class Contexts:
         ]
 
     def importers_of(self, file: Path) -> set[Path]:
-        return self._projects.importers(self._projects.root_of(file), self._finder_for).of([file])
+        return self._projects.importers(self._projects.root_of(file), self._index_for).of([file])
 
     def is_opaque(self, file: Path) -> bool:
-        return self._checker.index(self._settings_for(file)).summary(file).is_opaque
+        return self._index_for(file).summary(file).is_opaque
 
     def everything(self, root: Path) -> list[Task]:
         """For a configuration file: any script may load it, by a path that is put together as it runs."""
@@ -53,14 +52,11 @@ class Contexts:
         waiting = files.intersection(each.finding.span.path for each in candidates if each.needs_several_nodes)
         if not waiting:
             return []
-        importers = self._projects.importers(root, self._finder_for)
-        apis = self._checker.index(self._settings_for(min(waiting))).relevance.known.apis
+        importers = self._projects.importers(root, self._index_for)
+        apis = self._index_for(min(waiting)).relevance.known.apis
         words = [name.rpartition(".")[2] for name, api in apis.items() if api.model == "process-group"]
         naming = [file for word in words for file in importers.files_naming(word)]
         return [Task(path, self._settings_for(path)) for path in sorted({*naming, *importers.of(naming)})]
-
-    def _finder_for(self, importer: Path) -> Finder:
-        return self._checker.index(self._settings_for(importer)).finder
 
 
 def is_module(path: Path) -> bool:

@@ -26,6 +26,7 @@ from devlint.sources.kinds import KIND_BY_SUFFIX, is_of_no_kind
 
 if TYPE_CHECKING:
     from devlint.engine.baseline import Entry
+    from devlint.index.graph import Index
 
 _DEVICE_WORD = re.compile(f"{DEVICE_WORDS}|{PROCESS_COUNT}".encode(), re.IGNORECASE)
 _LARGEST_CONFIGURATION = 1_000_000
@@ -100,10 +101,12 @@ class Linter:
         own = self._own_settings(path)
         if not self._ports or not self.workspace.content(path):
             return own
-        checker, root = self.dispatcher.checker, self.projects.root_of(path)
-        survey = self.projects.survey(root, lambda file: checker.index(self._own_settings(file)))
+        survey = self.projects.survey(self.projects.root_of(path), self.index_for)
         with collector_paused():
             return own._replace(traits=survey.traits(path))
+
+    def index_for(self, path: Path) -> Index:
+        return self.dispatcher.checker.index(self._own_settings(path))
 
     def _own_settings(self, path: Path) -> AnalysisSettings:
         settings = self.resolver.for_file(path)
@@ -132,7 +135,7 @@ class Linter:
                 by_root.setdefault(self.projects.root_of(path), set()).add(path)
         for path in filter(self._may_name_device, self.configurations):
             by_root.setdefault(self.projects.root_of(path), set()).add(path)
-        contexts, named = Contexts(self.projects, self.dispatcher.checker, self.analysis_settings), set(self.files)
+        contexts, named = Contexts(self.projects, self.index_for, self.analysis_settings), set(self.files)
         for root, files in by_root.items():
             is_all_needed = not files <= named and not self.projects.entry_points(root) <= named
             around = contexts.everything(root) if is_all_needed else contexts.callers(root, files, named)
@@ -243,9 +246,7 @@ class Linter:
             )
             whole = Linter(everything, self.projects, self.dispatcher, use_baseline=False)
             merged = whole._analyze()
-            return Linted(
-                whole.results, merged, Contexts(self.projects, self.dispatcher.checker, self.analysis_settings)
-            )
+            return Linted(whole.results, merged, Contexts(self.projects, self.index_for, self.analysis_settings))
 
         resolver = None if whatever_is_selected else self.resolver
         return unused_suppressions(files, self.workspace, resolver, self.merged, with_projects)

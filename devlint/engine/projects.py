@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from devlint.engine.workspace import Workspace
 from devlint.settings.resolver import Resolver
+from devlint.sources.configurations import format_of
 from devlint.sources.discovery import discover
 from devlint.sources.kinds import KIND_BY_SUFFIX
 
 if TYPE_CHECKING:
     from devlint.index.graph import Index
     from devlint.index.importers import Importers
-    from devlint.index.modules import Finder
     from devlint.index.survey import Survey
 
 _ROOT_MARKS = ("devlint.toml", "pyproject.toml", ".git")
@@ -34,8 +34,8 @@ class Projects:
         self._folders = sorted(folders, key=lambda folder: len(folder.parts))
         self._roots: dict[Path, Path] = {}
         self._files: dict[Path, frozenset[Path]] = {}
-        self._importers: dict[Path, Importers] = {}
-        self._surveys: dict[Path, tuple[object, Survey]] = {}
+        self._importers: dict[Path, tuple[object, Importers]] = {}
+        self._surveys: dict[Path, tuple[Importers, Survey]] = {}
 
     def root_of(self, file: Path) -> Path:
         if file.parent not in self._roots:
@@ -78,36 +78,41 @@ class Projects:
         """Spares a second walk of a folder that was named."""
         self._files[folder] = frozenset(files)
 
-    def importers(self, root: Path, finder_for: Callable[[Path], Finder]) -> Importers:
+    def importers(self, root: Path, index_for: Callable[[Path], Index]) -> Importers:
         from devlint.index.importers import Importers
-
-        if root not in self._importers:
-            files = [file for file in self.entry_points(root) if KIND_BY_SUFFIX.get(file.suffix.lower()) != "shell"]
-            self._importers[root] = Importers(files, self._workspace.content, self._workspace.source, finder_for)
-        return self._importers[root]
-
-    def survey(self, root: Path, index_for: Callable[[Path], Index]) -> Survey:
-        from devlint.index.importers import Importers
-        from devlint.index.survey import Survey
 
         workspace = self._workspace
-        if root not in self._surveys or self._surveys[root][0] is not workspace.version:
+        if root not in self._importers or self._importers[root][0] is not workspace.version:
             files = self.entry_points(root).union(file for file in workspace.unsaved if root in file.parents)
-            code = (file for file in sorted(files) if KIND_BY_SUFFIX.get(file.suffix.lower()) in ("python", "notebook"))
+            code = (file for file in sorted(files) if _may_be_python(file))
             contents = {file: workspace.content(file) for file in code}
-            # Not the shared importers: their finders come from the analysis settings, which wait for this survey.
-            importers = Importers(
-                list(contents), contents.__getitem__, workspace.source, lambda file: index_for(file).finder
-            )
+            importers = Importers(contents, workspace.source, lambda file: index_for(file).finder)
+            self._importers[root] = workspace.version, importers
+        return self._importers[root][1]
+
+    def survey(self, root: Path, index_for: Callable[[Path], Index]) -> Survey:
+        from devlint.index.survey import Survey
+
+        importers = self.importers(root, index_for)
+        if root not in self._surveys or self._surveys[root][0] is not importers:
             survey = Survey(
-                contents,
-                workspace.source,
+                {
+                    file: content
+                    for file, content in importers.contents.items()
+                    if file.suffix.lower() in KIND_BY_SUFFIX
+                },
+                self._workspace.source,
                 lambda module: importers.of([module]),
                 index_for(root / "__init__.py").relevance.known,
                 is_packaged=(root / "setup.py").exists() or _declares_package(root / "pyproject.toml"),
             )
-            self._surveys[root] = workspace.version, survey
+            self._surveys[root] = importers, survey
         return self._surveys[root][1]
+
+
+def _may_be_python(file: Path) -> bool:
+    kind = KIND_BY_SUFFIX.get(file.suffix.lower())
+    return kind != "shell" if kind else format_of(file.name) is None
 
 
 def _declares_package(pyproject: Path) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,16 +13,15 @@ from devlint.sources.source import Source
 
 
 class Importers:
-    """`files` are those to search. It serves for as long as none of them changes."""
+    """`contents` holds the files to search. It serves for as long as none of them changes."""
 
     def __init__(
         self,
-        files: Sequence[Path],
-        read_bytes: Callable[[Path], bytes],
+        contents: Mapping[Path, bytes],
         read_source: Callable[[Path], Source | None],
         finder_for: Callable[[Path], Finder],
     ) -> None:
-        self._contents = {path: read_bytes(path) for path in files}
+        self.contents = contents
         self._read_source = read_source
         self._finder_for = finder_for
         self._naming: dict[str, list[Path]] = {}
@@ -45,7 +44,7 @@ class Importers:
             is_package = module.name == PACKAGE_FILE
             candidates = set(self.files_naming(module.parent.name if is_package else module.stem))
             if is_package:  # `from . import x` spells no name.
-                candidates.update(path for path in self._contents if module.parent in path.parents)
+                candidates.update(path for path in self.contents if module.parent in path.parents)
             self._direct[module] = [path for path in candidates if self._may_import(path, module)]
         return self._direct[module]
 
@@ -53,7 +52,7 @@ class Importers:
         if word not in self._naming:
             # A name that is not ASCII has other bytes in other encodings.
             wanted = word.encode() if word.isascii() else b""
-            self._naming[word] = [path for path, content in self._contents.items() if wanted in content]
+            self._naming[word] = [path for path, content in self.contents.items() if wanted in content]
         return self._naming[word]
 
     def _may_import(self, importer: Path, module: Path) -> bool:

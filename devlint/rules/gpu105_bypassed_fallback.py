@@ -66,9 +66,10 @@ def check(trace: Trace) -> Iterator[Report]:
 
 def _fix(trace: Trace, use: DeviceUse, fallbacks: list[Fallback]) -> Proposal | None:
     """This rule outranks GPU110, so where that is selected it must not leave a gap in the port."""
-    if trace.traits is not None and use.index is not None:
-        return ports.fix_for(trace, use)
-    return _redirecting(use, fallbacks) or ports.fix_for(trace, use)
+    port = ports.port_if_asked(trace, use)
+    if port and use.index is not None:
+        return port()
+    return _redirecting(use, fallbacks) or (port() if port else None)
 
 
 def _redirecting(use: DeviceUse, fallbacks: list[Fallback]) -> Proposal | None:

@@ -9,9 +9,8 @@ from scratch_project import REPOSITORY
 
 from devlint.rules import names
 from devlint.runtime.explain.page import with_current_table
-from devlint.runtime.known_errors.matching import KNOWN_ERRORS
+from devlint.runtime.known_errors.matching import KNOWN_ERRORS, known_error
 from devlint.runtime.signatures import KINDS
-from devlint.runtime.known_errors.matching import known_error
 
 FINDING = "lab/weights.py:9:12: GPU401"
 

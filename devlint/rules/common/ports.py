@@ -75,14 +75,11 @@ def _is_converted_to(tensor_type: Site) -> bool:
 
 
 def port_if_asked(trace: Trace, need: CodeFact) -> Callable[[], Proposal | None] | None:
-    """A report with a fix rests on all of its file, so one that can have none is given none."""
-    return None if trace.traits is None else partial(fix_for, trace, need)
+    """A port rests on a survey of the whole project. Without one, a report is spared resting on all of its file."""
+    return None if trace.traits is None else partial(_port, trace, need)
 
 
-def fix_for(trace: Trace, need: CodeFact) -> Proposal | None:
-    """None unless a port is asked for, since it rests on a survey of the whole project."""
-    if trace.traits is None:
-        return None
+def _port(trace: Trace, need: CodeFact) -> Proposal | None:
     if type(need) is DeviceUse and (places_on_gpu(need) or need.api.returns):
         return propose("Stop forcing CUDA", moves.port(trace, need))
     return propose("Do this only where there is CUDA", _guarded(trace, need))

@@ -12,11 +12,7 @@ from devlint.engine.merge import Merged, position
 from devlint.findings import Finding, Related, Span
 from devlint.runtime.explain.outline import LocatedFrame
 from devlint.runtime.known_errors.entry import KnownError
-from devlint.runtime.signatures import BAD_VALUE
-from devlint.runtime.signatures import LOAD
-from devlint.runtime.signatures import MEMORY
-from devlint.runtime.signatures import NO_GPU
-from devlint.runtime.signatures import ORDINAL
+from devlint.runtime.signatures import BAD_VALUE, LOAD, MEMORY, NO_GPU, ORDINAL
 
 _EFFECTS = {
     NO_GPU.name: r"hides every GPU",

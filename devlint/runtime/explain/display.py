@@ -16,10 +16,8 @@ from devlint.runtime.explain.causes import LikelyCause, Tie
 from devlint.runtime.explain.errors import LoggedError
 from devlint.runtime.explain.failure import Failure
 from devlint.runtime.explain.outline import LocatedFrame
-from devlint.runtime.known_errors.entry import Check
-from devlint.runtime.known_errors.entry import KnownError
-from devlint.runtime.signatures import KINDS
-from devlint.runtime.signatures import STALL
+from devlint.runtime.known_errors.entry import Check, KnownError
+from devlint.runtime.signatures import KINDS, STALL
 from devlint.sources.excerpts import Excerpts
 
 _MOST_IN_FULL, _MOST_IN_BRIEF = 3, 10

@@ -13,9 +13,8 @@ from devlint.runtime.explain.excerpts import Stretch
 from devlint.runtime.explain.frames import LoggedFrame, frame_in, late_frame_in, with_code, with_line
 from devlint.runtime.explain.lines import CHAINED, EXCEPTION, HEADER, LogLine, lines_of
 from devlint.runtime.known_errors.entry import KnownError
+from devlint.runtime.known_errors.matching import general_error, known_error
 from devlint.runtime.signatures import KINDS
-from devlint.runtime.known_errors.matching import general_error
-from devlint.runtime.known_errors.matching import known_error
 
 _MOST_FRAMES = 200
 _LONGEST_MESSAGE = 12  # In lines.

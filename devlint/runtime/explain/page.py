@@ -8,8 +8,8 @@ from pathlib import Path
 
 from devlint.rules import names
 from devlint.runtime.explain.advice import ADVICE
-from devlint.runtime.known_errors.matching import KNOWN_ERRORS
 from devlint.runtime.known_errors.entry import KnownError
+from devlint.runtime.known_errors.matching import KNOWN_ERRORS
 
 _HEADING = "| The message holds | It means | Usual causes | Settled by |\n"
 
