@@ -6,7 +6,19 @@ import random
 import tracemalloc
 
 import pytest
-from job_logs import CAUSE, DESERIALIZE, FORMS, LAUNCHER_ECHO, LOG, ORDINAL, PROJECT, TIMEOUT, prefixed, traceback
+from job_logs import (
+    CAUSE,
+    DESERIALIZE,
+    FORMS,
+    LAUNCHER_ECHO,
+    LOG,
+    ORDINAL,
+    PROJECT,
+    TIMEOUT,
+    load_failure,
+    prefixed,
+    traceback,
+)
 
 from devlint.runtime.explain.errors import errors_in
 from devlint.runtime.explain.excerpts import CHUNK, stretches
@@ -52,6 +64,65 @@ def test_an_abort_is_tied_to_the_script_that_the_launcher_names(project, causes)
 )
 def test_the_error_that_ended_the_job_is_chosen(log, message):
     assert message in failure_in(log).error.text
+
+
+MEMORY = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB."
+MAIN = ("train.py", 8, "<module>", "main()")
+CRASH = traceback(MAIN, ("train.py", 5, "main", "step()"), error="KeyError: 'lr'")
+CAUGHT = traceback(("train.py", 5, "main", "step()"), error=MEMORY)
+MENTIONS = [
+    "If you run into CUDA out of memory errors, lower --batch-size.\n",
+    f"Tip: on `{MEMORY}` use a smaller model\n",
+    "Common causes are a bad path, CUDA out of memory and a full disk\n",
+    "Caught RuntimeError: CUDA out of memory, halving the batch\n",
+    "In case of 'No CUDA GPUs are available', ask for --gres=gpu:1\n",
+]
+
+
+@pytest.mark.parametrize("mention", MENTIONS)
+@pytest.mark.parametrize(
+    ("ending", "message"), [(CRASH, "KeyError: 'lr'"), (LOG, DESERIALIZE)], ids=["plain", "device"]
+)
+def test_words_about_an_error_are_not_the_error(mention, ending, message):
+    above, _, last = ending.rstrip().rpartition("\n")
+    for log in (mention + ending, ending + mention, *([] if "Error:" in mention else [f"{above}\n{mention}{last}"])):
+        assert failure_in(log).error.text == message, log
+    assert failure_in(mention).error.known
+
+
+@pytest.mark.parametrize(
+    "survived",
+    [
+        MEMORY.partition(": ")[2] + "\n",
+        f"batch 64 failed: {MEMORY}\n",
+        "train.py:9: UserWarning: too large\n  warn('CUDA out of memory at this size')\n",
+        CAUGHT + "batch 32\n",
+        traceback(MAIN, error=MEMORY) + "step\n" * 200,
+    ],
+    ids=["printed", "quoted", "a warning's code", "caught in a function", "caught long before"],
+)
+def test_a_lack_of_memory_that_the_job_outlived_is_only_noted(survived):
+    for ending, message in ((CRASH, "KeyError: 'lr'"), (load_failure(root=""), DESERIALIZE)):
+        failure = failure_in(survived + ending)
+        assert (failure.error.text, [each.known.kind for each in failure.others]) == (message, ["out-of-memory"])
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        MENTIONS[0] + traceback(MAIN, error=MEMORY) + MENTIONS[0] + LAUNCHER_ECHO,
+        traceback(MAIN, error=f"RuntimeError: the worker failed\n{MEMORY.partition(': ')[2]}"),
+        CRASH + "step\n" * 9 + f"giving up: {MEMORY}\n",
+        f"giving up: {MEMORY}\n{TIMEOUT}",
+        f"[rank1]: giving up: {MEMORY}\n" + prefixed("[rank0]: ", CRASH),
+        f"{CAUGHT}\nDuring handling of the above exception, another exception occurred:\n\n{CRASH}",
+        traceback(("engine.py", 3, "serve", "load()"), error=MEMORY) + "closing\n" * 200 + CRASH,
+        CAUGHT + traceback(MAIN, error=MEMORY),
+    ],
+    ids=["amid advice", "second line", "last words", "waited for", "another rank", "chained", "a child", "again"],
+)
+def test_a_lack_of_memory_that_ended_the_job_is_chosen(log):
+    assert "Tried to allocate" in failure_in(log).error.text
 
 
 @pytest.mark.parametrize("offset", [-600, -300, -50, 0])

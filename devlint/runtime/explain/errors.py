@@ -6,12 +6,13 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Literal
 
 from devlint.runtime.explain.excerpts import Stretch
 from devlint.runtime.explain.frames import LoggedFrame, frame_in, late_frame_in, with_code, with_line
 from devlint.runtime.explain.lines import CHAINED, EXCEPTION, HEADER, LogLine, lines_of
+from devlint.runtime.explain.prose import error_worded_in, is_of_memory, only_mentions_error
 from devlint.runtime.known_errors.entry import KnownError
 from devlint.runtime.known_errors.matching import general_error, known_error
 from devlint.runtime.signatures import KINDS
@@ -47,7 +48,7 @@ class LoggedError:
     is_raised: bool
     """It is an exception or an abort, and not only words that the program printed."""
     is_survived: bool = False
-    """The log itself calls it a warning, or says that the program goes on."""
+    """The log itself calls it a warning, says that the program goes on, or only mentions it."""
     earlier: LoggedError | None = None
     link: Literal["cause", "context", "passed-on"] = "cause"
     """How `earlier` is tied to it. One that was passed on is printed before its original."""
@@ -86,9 +87,8 @@ class LoggedError:
         return known_error(self.text, self.calls, in_log=True)
 
 
-@lru_cache(maxsize=4096)
 def _is_known_wording(shape: str) -> bool:
-    return known_error(shape, in_log=True) is not None
+    return error_worded_in(shape) is not None
 
 
 def errors_in(stretches: Iterable[Stretch], log: str = "") -> Iterator[LoggedError]:
@@ -229,6 +229,12 @@ class _Writer:
         if (reported := _REPORTED_BY_RUN.match(text)) and (reported[1] or not _is_known_wording(text)):
             kind = _KIND_BY_SUMMARY[reported[2]]
             self._add(LoggedError(line, [text], [], is_raised=True, reported_kind=kind, reported_rule=reported[1]))
+        elif not (raised and (self._frames or not raised.start())) and only_mentions_error(_shape(text)):
+            # It leaves the reading of a traceback around it as it was.
+            self._found.append(LoggedError(line, [text], [], is_raised=False, is_survived=True))
+            if last and self._since_error == 1 and _RECOVERY.search(text):
+                last.is_survived = True
+            self._is_in_message = False
         elif last and self._is_in_message and not is_warning and self._goes_on(last, text, is_raised=bool(raised)):
             last.message.append(text)
         elif raised:
@@ -263,7 +269,9 @@ class _Writer:
             frames.append(LoggedFrame(place[1], int(place[2])))
         is_quoted = bool(before) and not frames
         is_survived = self._is_survived or _says_it_goes_on(before + message if is_quoted else before)
-        error = LoggedError(line, [message], frames, is_raised=True, is_survived=is_survived)
+        # A program that quotes a lack of memory has caught it, and often tries again with less.
+        is_caught = is_quoted and not message.startswith("what()") and is_of_memory(error_worded_in(_shape(message)))
+        error = LoggedError(line, [message], frames, is_raised=not is_caught, is_survived=is_survived)
         if self._link and self._last:
             error.earlier, error.link = self._last, self._link
         self._add(error)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from devlint.runtime.explain.errors import LoggedError
 from devlint.runtime.explain.frames import LoggedFrame
-from devlint.runtime.signatures import MEMORY, STALL
+from devlint.runtime.explain.prose import is_of_memory
+from devlint.runtime.signatures import STALL
 
 # What a launcher or another rank says once a process has died.
 _ECHO = re.compile(
@@ -45,8 +46,10 @@ def _chosen(errors: Sequence[LoggedError]) -> LoggedError | None:
     crashes = [error for error in plain if error.frames]
     waits = [error for error in fatal if error.known and error.known.kind == STALL.name]
     of_devices = [error for error in fatal if error.known and error.known.kind != STALL.name]
+    endings = sorted([*crashes, *(error for error in of_devices if error.is_raised)], key=lambda each: each.line.row)
+    last_of = {error.line.writer: error for error in endings}
+    of_devices = [error for error in of_devices if not _is_outlived(error, last_of.get(error.line.writer))]
     raised = [error for error in of_devices if error.is_raised]
-    raised = [error for error in raised if not _is_outlived_lack_of_memory(error, raised)]
     # Libraries print such words as they probe for a GPU, and go on.
     printed = [error for error in of_devices if not _is_long_before(error, crashes)]
     # Ranks wait for one that has crashed, but a crash after the time-out is its result.
@@ -69,12 +72,19 @@ def _is_long_before(error: LoggedError, later: Sequence[LoggedError]) -> bool:
     return at < len(later) and later[at].line.row - len(later[at].frames) * _LINES_OF_A_FRAME > error.line.row + _SOON
 
 
-def _is_outlived_lack_of_memory(error: LoggedError, raised: Sequence[LoggedError]) -> bool:
-    """Searches for a batch size run out of memory on purpose."""
-    if not error.known or error.known.kind != MEMORY.name:
+def _is_outlived(error: LoggedError, last: LoggedError | None) -> bool:
+    """Programs run out of memory on purpose, as a search for a batch size does. `last` is by the same writer."""
+    if not is_of_memory(error.known) or last is None or last.known is error.known or last.line.row < error.line.row:
         return False
-    last = raised[-1]
-    return last.known is not error.known and last.line.writer == error.line.writer and _is_long_before(error, [last])
+    if not error.is_raised:
+        return True
+    if last.earlier is error:
+        return False
+    # A parent process tells of its child's end from other files. A caught error's traceback begins at its `try`.
+    is_same_program = bool(error.frames) and any(frame.path == error.frames[0].path for frame in last.frames)
+    if is_same_program and error.frames[0].function != "<module>" and last.frames[0].function == "<module>":
+        return True
+    return (is_same_program or last.known is not None) and _is_long_before(error, [last])
 
 
 def _whole_stack(error: LoggedError, errors: Sequence[LoggedError]) -> list[LoggedFrame]:
