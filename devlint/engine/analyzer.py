@@ -8,7 +8,6 @@ from pathlib import Path
 
 from devlint.engine.analysis import LAUNCH, MODULE_CODE, Analysis, Candidate
 from devlint.engine.candidates import Candidates, places_reached, synthetic_call_of
-from devlint.engine.collector import collector_paused
 from devlint.engine.configured import (
     from_configuration,
     left_to_launch_lines,
@@ -19,6 +18,7 @@ from devlint.engine.configured import (
 from devlint.engine.launched import JobOutcome, not_cleared, with_fixes_for_all
 from devlint.findings import Related
 from devlint.index.graph import Index
+from devlint.index.reach import files_reached
 from devlint.jobs.machines import Machines
 from devlint.rules import catalogue
 from devlint.sources.source import Source
@@ -51,9 +51,9 @@ class Analyzer:
         self.traits: ProjectTraits | None = None
 
     def analyze(self, source: Source) -> Analysis:
-        with collector_paused():
-            analysis = on_big_stack(lambda: self._analyze(source))
-            gc.collect(0)  # Only what this trace has made is searched, so each tree is searched once.
+        """Call it with the collector paused."""
+        analysis = on_big_stack(lambda: self._analyze(source))
+        gc.collect(0)  # Only what this trace has made is searched, so each tree is searched once.
         return analysis
 
     def trace(
@@ -112,7 +112,7 @@ class Analyzer:
         return Analysis(
             tuple(dict.fromkeys(candidates)),
             {file: frozenset(offsets) for file, offsets in calls.items()},
-            frozenset(map(str, self._index.files_reached(source.path) if sets_default else ())),
+            frozenset(map(str, files_reached(self._index, source.path) if sets_default else ())),
             tuple(dict.fromkeys(cuts)),
             frozenset(reached),
             frozenset((group.is_single_node, synthetic_call_of(group)) for group in trace.of(ProcessGroup)),

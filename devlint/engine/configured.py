@@ -11,6 +11,7 @@ from pathlib import Path
 
 from devlint.engine.analysis import LAUNCH, Candidate, PlaceKey
 from devlint.index.graph import Index
+from devlint.index.reach import files_reached
 from devlint.knowledge import guesses
 from devlint.rules.rule import Report, Rule
 from devlint.sources.configurations import is_in_configuration
@@ -80,7 +81,7 @@ def within_reach(candidates: Iterable[Candidate], script: Path, index: Index) ->
     for candidate in candidates:
         path = candidate.finding.span.path
         if path != script and path.suffix == ".py":
-            reached = index.files_reached(script) if reached is None else reached
+            reached = files_reached(index, script) if reached is None else reached
             if path not in reached:
                 continue
         yield candidate

@@ -80,9 +80,9 @@ class FileChecker:
             self.workspace.keep(self.workspace.load(task.path))
             index = self.index(task.settings)
             self._e402 = {}
-            with collector_paused(), index.files.noting_lookups() as lookups:
+            with collector_paused(), index.files.noting_lookups() as footprint:
                 result = self._examine(task, index, may_trace=may_trace)
-            return result and self._with_inputs(result, task, lookups)
+            return result and self._with_inputs(result, task, index.files.lookups_of(footprint))
         except Exception as error:
             return _explained(task.path, error)._replace(settings=task.settings)
         finally:
@@ -96,11 +96,12 @@ class FileChecker:
         if (self.use_shortcuts or index.summary(path).is_opaque) and not is_worth_tracing:
             return result
         if self.use_shortcuts and wanted is not None and not index.summary(path).is_opaque:
+            from devlint.index.reach import files_affected
             from devlint.index.scripts import jobs_of
 
             source = index.source(path)
             started = (script for _, script in jobs_of(index, source))
-            reach = frozenset(map(str, started if source.kind == "shell" else index.files_reached(path)))
+            reach = frozenset(map(str, started if source.kind == "shell" else files_affected(index, path)))
             if reach.isdisjoint(wanted):
                 return result._replace(untraced_reach=reach)
         if not may_trace:

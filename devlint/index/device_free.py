@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from devlint.index.graph import Index
 from devlint.index.summaries import Unit
-from devlint.knowledge import guesses
 
 
 class DeviceFree(NamedTuple):
@@ -66,7 +65,7 @@ def _is_device_code(index: Index, unit: Unit) -> bool:
             return True  # The global that it assigns may be an index.
         imported = (module for statement in unit.imports for module in index.imported(statement, unit.path))
         return (
-            any(guesses.DEVICE_ARGUMENT(word) or relevance.known.variable(word) for word in unit.words)
+            any(map(relevance.suggests_device, unit.words))
             or any(map(relevance.bears_on_devices, index.links(unit).externals))
             or any(isinstance(module, str) and relevance.milestones_of_import(module) for module in imported)
         )

@@ -7,7 +7,7 @@ A module *has effects* if another module can tell when it was imported. Any othe
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -15,7 +15,7 @@ from devlint.index.files import Files, Reader
 from devlint.index.modules import PACKAGE_FILE, Finder, ModuleName
 from devlint.index.relevance import CUSTOMARY_NAMES, Relevance
 from devlint.index.summaries import Chain, Import, Summary, Unit, summarize
-from devlint.knowledge import Api, Knowledge
+from devlint.knowledge import Knowledge
 from devlint.sources.source import Source
 
 Target = Unit | str
@@ -115,10 +115,12 @@ class Index:
         found: dict[Imported, None] = {}
         for module in modules:
             if module not in found:  # Most lie within the closure of the package that holds them.
-                found |= self._closure(module)
+                found |= self.closure(module)
         return found
 
-    def _closure(self, start: Imported) -> dict[Imported, None]:
+    def closure(self, start: Imported) -> dict[Imported, None]:
+        """The module, and all that importing it runs."""
+
         def work_out() -> dict[Imported, None]:
             pending, seen = [start], {start: None}
             for module in pending:
@@ -141,7 +143,7 @@ class Index:
     def has_effects(self, module: Path) -> bool:
         def work_out() -> bool:
             summary = self.top_level(module)
-            return summary.is_opaque or self._have_effects(_acting_on_import(summary), module)
+            return summary.is_opaque or self._have_effects(acting_on_import(summary), module)
 
         return self.files.remembered(("effects", module), work_out)
 
@@ -155,12 +157,14 @@ class Index:
         return self.files.remembered(("waits", module, variable), work_out)
 
     def _have_effects(self, statements: Sequence[Unit], module: Path) -> bool:
+        return self.change_others(statements, module) or any(map(self._acts_on_devices, self.may_run(statements)))
+
+    def change_others(self, statements: Sequence[Unit], module: Path) -> bool:
         # A call whose result is dropped is made for its effect, however deep that lies. Others, such as
         # `log = get_logger()`, often end in some cache, so only the function that they name is looked at.
         named = [function for unit in statements for function in self._functions_named(unit)]
         changing = [*named, *self.may_run(unit for unit in statements if unit.changed)]
-        changes_others = any(self._changes_others(unit, module) for unit in changing)
-        return changes_others or any(map(self._acts_on_devices, self.may_run(statements)))
+        return any(self._changes_others(unit, module) for unit in changing)
 
     def _functions_named(self, statement: Unit) -> Iterator[Unit]:
         """Of a class and its bases, those are the constructors and the methods that the statement names."""
@@ -214,22 +218,28 @@ class Index:
 
         def unknown_from(module: Imported) -> list[Imported]:
             return self.files.remembered(
-                ("unknown code", module), lambda: list(filter(is_unknown, self._closure(module)))
+                ("unknown code", module), lambda: list(filter(is_unknown, self.closure(module)))
             )
 
-        roots: list[Imported] = []
-        for module in self.imported(statement, importer):
-            if not any(module in self._closure(root) for root in roots):
-                roots.append(module)
-        return list(dict.fromkeys(each for root in roots for each in unknown_from(root)))
+        def work_out() -> list[Imported]:
+            roots: list[Imported] = []
+            for module in self.imported(statement, importer):
+                if not any(module in self.closure(root) for root in roots):
+                    roots.append(module)
+            return list(dict.fromkeys(each for root in roots for each in unknown_from(root)))
+
+        return self.files.remembered(("unknown imports", statement, importer), work_out)
 
     # References
+
+    def targets_of(self, module: Path, dotted: str) -> Iterator[Target]:
+        return self._look_up(module, tuple(dotted.split(".")), set())
 
     def is_plain_decorator(self, module: Path, dotted: str) -> bool:
         """A name that leads nowhere is a built-in, or a property's `setter`."""
 
         def work_out() -> bool:
-            targets = self._look_up(module, tuple(dotted.split(".")), set())
+            targets = self.targets_of(module, dotted)
             return all(isinstance(target, str) and self.relevance.known.is_inert(target) for target in targets)
 
         return self.files.remembered(("decorator", module, dotted), work_out)
@@ -239,14 +249,14 @@ class Index:
         relevance = self.relevance
 
         def work_out() -> bool:
-            names = (each for each in self._look_up(module, tuple(dotted.split(".")), set()) if isinstance(each, str))
+            names = (each for each in self.targets_of(module, dotted) if isinstance(each, str))
             return any(not relevance.is_library(name) and name not in relevance.known.apis for name in names)
 
         return self.files.remembered(("foreign", module, dotted), work_out)
 
     def names_api(self, module: Path, dotted: str, model: str) -> bool:
         def work_out() -> bool:
-            apis, targets = self.relevance.known.apis, self._look_up(module, tuple(dotted.split(".")), set())
+            apis, targets = self.relevance.known.apis, self.targets_of(module, dotted)
             return any(isinstance(each, str) and each in apis and apis[each].model == model for each in targets)
 
         return self.files.remembered(("api", module, dotted, model), work_out)
@@ -330,13 +340,14 @@ class Index:
             pending += new
         return False
 
-    def reach(self, starts: Iterable[Unit]) -> Iterator[Unit]:
+    def reach(self, starts: Iterable[Unit], *, through_imports: bool = True) -> Iterator[Unit]:
         """The units, and then those that they reach, nearest first."""
         pending = list(starts)
         seen = set(pending)
         for unit in pending:
             yield unit
-            new = [other for other in self._successors(unit) if other not in seen]
+            following = self._successors(unit) if through_imports else self.links(unit).units
+            new = [other for other in following if other not in seen]
             seen.update(new)
             pending += new
 
@@ -361,7 +372,7 @@ class Index:
             modules = (each for statement in unit.imports for each in self.imported(statement, unit.path))
             summaries = [self.top_level(module) for module in modules if isinstance(module, Path)]
             started = [each for summary in summaries for each in summary.on_import if each.imports]
-            acting = [each for summary in summaries for each in _acting_on_import(summary)]
+            acting = [each for summary in summaries for each in acting_on_import(summary)]
             return tuple(dict.fromkeys((*self.links(unit).units, *acting, *started)))
 
         return self.files.remembered(("successors", unit), work_out)
@@ -372,20 +383,6 @@ class Index:
             self.touches_devices(unit) or not runners.isdisjoint(self.links(unit).externals)
             for unit in self.reach(starts)
         )
-
-    def reaches_api(self, starts: Iterable[Unit], is_wanted: Callable[[Api], bool]) -> bool:
-        return self._names_api(self.reach(starts), is_wanted)
-
-    def _names_api(self, units: Iterable[Unit], is_wanted: Callable[[Api], bool]) -> bool:
-        apis = self.relevance.known.apis
-        return any(name in apis and is_wanted(apis[name]) for unit in units for name in self.links(unit).externals)
-
-    def name_reaches_api(self, module: Path, dotted: str, is_wanted: Callable[[Api], bool]) -> bool:
-        def work_out() -> bool:
-            targets = self._look_up(module, tuple(dotted.split(".")), set())
-            return self.reaches_api([target for target in targets if isinstance(target, Unit)], is_wanted)
-
-        return self.files.remembered((is_wanted, module, dotted), work_out)
 
     # Files
 
@@ -405,16 +402,7 @@ class Index:
         """`from helpers import pick; pick(3)` has no device code, but may be a faulty call."""
         return self.has_device_code(entry) or self.reaches_devices(self.summary(entry).units)
 
-    def files_reached(self, entry: Path) -> set[Path]:
-        """Those whose findings the entry point can add to, or clear."""
-        units = list(self.reach(self.summary(entry).units))
-        reached = {unit.path for unit in units if unit.kind != "statement" or self.touches_devices(unit)}
-        if self._names_api(units, lambda api: api.model == "default-device"):
-            # It then matters to every network that is imported, even to one that is built through a registry.
-            reached.update(module for module in self.import_closure(entry) if isinstance(module, Path))
-        return reached
 
-
-def _acting_on_import(summary: Summary) -> list[Unit]:
+def acting_on_import(summary: Summary) -> list[Unit]:
     """Binding a name to a constant or to another name does nothing by itself."""
     return [unit for unit in summary.on_import if unit.has_call or unit.changed]

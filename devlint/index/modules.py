@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,6 +38,7 @@ class Finder:
     def __init__(self, files: Files, src: Sequence[Path]) -> None:
         self._files = files
         self._src = [str(folder) for folder in src]
+        self._path_of = cache(Path)  # With one object for each, dictionaries need not compare paths part by part.
 
     def find(self, name: ModuleName, importer: Path) -> Path | None:
         return self._files.remembered(("file", name, importer), lambda: self._find(name, importer))
@@ -53,7 +55,7 @@ class Finder:
         for stem in self._stems(name, importer):
             for file in (os.path.join(stem, PACKAGE_FILE), f"{stem}.py")[: 2 if name.dotted else 1]:
                 if file != itself and self._files.exists(file):
-                    return Path(file)
+                    return self._path_of(file)
         return None
 
     def _stems(self, name: ModuleName, importer: Path) -> list[str]:

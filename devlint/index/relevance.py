@@ -13,6 +13,10 @@ CUSTOMARY_NAMES = {"os": "os", "torch": "torch", "nn": "torch.nn"}
 UNPACKED_KEYWORDS = "**"
 _RUNNING_BY_NAME = ("hydra-instantiate", "hydra-locate")
 _GIVING_SETTINGS = ("parser", "command-", "hydra-", "omegaconf", "yacs-", "load-", "yaml-", "dotenv-")
+_SETTING_UP = {
+    *("write-variable", "update-variables", "remove-variable", "load-dotenv", "change-folder", "jax-option"),
+    *("default-device", "select-if-launched", "prepare", "process-group", "require-launcher", "spawn", "start-method"),
+}
 _FACTORIES = ("factories", "random-factories", "cpu-factories")
 
 
@@ -39,12 +43,17 @@ class Relevance:
         self.acts_on_devices = cache(self._acts_on_devices)
         self.is_device_string = cache(self._is_device_string)
         self.is_device_name = cache(self._is_device_name)
+        self.suggests_device = cache(self._suggests_device)
+        self.sets_up = cache(self._sets_up)
+        self.bears_on_devices = cache(self._bears_on_devices)
+        self.is_library = cache(self._is_library)
+        self.milestones_of_import = cache(self._milestones_of_import)
 
-    def is_library(self, dotted: str) -> bool:
+    def _is_library(self, dotted: str) -> bool:
         package = dotted.partition(".")[0]
         return self.known.is_standard(package) or package in self.known.libraries
 
-    def milestones_of_import(self, dotted: str) -> list[str]:
+    def _milestones_of_import(self, dotted: str) -> list[str]:
         imports = self.known.imports
         return imports.get(".".join(dotted.split(".")[:2])) or imports.get(dotted.partition(".")[0], [])
 
@@ -62,11 +71,17 @@ class Relevance:
             dotted = dotted.rpartition(".")[0]
         return bool(dotted) and not self.known.apis[dotted].is_passive
 
+    def _sets_up(self, dotted: str) -> bool:
+        """Whether a reference to this canonical name may change what later code finds its process to be like."""
+        if (api := self.known.apis.get(dotted)) and (api.role == "selects" or api.model in _SETTING_UP):
+            return True
+        return dotted.startswith("os.environ") and self.acts_on_devices(dotted)
+
     def is_device_api(self, dotted: str) -> bool:
         """Making a tensor or a network does nothing to a device, but a finding may lie there."""
         return dotted in self._makers or self.acts_on_devices(dotted)
 
-    def bears_on_devices(self, dotted: str) -> bool:
+    def _bears_on_devices(self, dotted: str) -> bool:
         """A device's API, or one that reads options or configuration. Running a command or pickling is neither."""
         api = self.known.apis.get(dotted)
         if dotted in self.commands or (api and api.model == "save" and api.framework == "python"):
@@ -81,6 +96,9 @@ class Relevance:
     def _is_device_name(self, name: str) -> bool:
         """A method that the tracer models on any object, a wrapper, or something that the user's tables declare."""
         return name in self.methods or name in self._declared or guesses.WRAPPER.ends(name)
+
+    def _suggests_device(self, word: str) -> bool:
+        return guesses.DEVICE_ARGUMENT(word) or self.known.variable(word) is not None
 
     def declared_api(self, module: Path, *names: str) -> Api | None:
         """What the user's tables say of the project's own function, given as `f` or as `Class`, `method`.

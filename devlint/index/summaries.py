@@ -27,12 +27,8 @@ _LONGEST_STRING = 60
 # Measuring a text costs as much as parsing it, so only one that could exhaust the memory is measured first.
 # Before 3.11 a long chain of operators can overflow the stack as well.
 _SAFE_LENGTH = MAX_TOKENS if sys.version_info >= (3, 11) else 40_000
-_NOT_CODE = {"ctx", "op", "ops", "annotation", "returns", "type_params"}
-_FIELDS = {
-    kind: tuple(name for name in kind._fields if name not in _NOT_CODE)
-    for kind in vars(ast).values()
-    if isinstance(kind, type) and issubclass(kind, ast.AST)
-}
+_NOT_RUN = {"annotation", "returns", "type_params"}
+_FIELDS = {kind: [name for name in names if name not in _NOT_RUN] for kind, names in outlines.CHILD_FIELDS.items()}
 
 
 class Import(NamedTuple):

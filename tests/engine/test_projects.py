@@ -120,6 +120,35 @@ def test_one_file_of_a_large_project_parses_only_what_bears_on_it(project, monke
     assert linter.results[project.root / "bystander.py"].untraced_reach is not None
 
 
+RUN_ON_IMPORT = {
+    "gpus.py": "import torch\n\n\ndef zeros(card):\n    return torch.zeros(1, device=f'cuda:{card}')\n",
+    "cards.py": "FIRST = 2\n",
+    "pkg/__init__.py": "from . import table\n",
+    "pkg/table.py": "import cards\nimport gpus\n\nTABLE = gpus.zeros(cards.FIRST)\n",
+    "mask.py": "import os\n\nos.environ['CUDA_VISIBLE_DEVICES'] = '2'\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("main", "is_traced"),
+    [
+        ("import pkg\nimport torch\ntorch.ones(1)\n", False),
+        ("import os\nos.environ['CUDA_VISIBLE_DEVICES'] = '2'\nimport pkg\n", True),
+        ("import mask\nimport pkg\n", True),
+        ("import cards\ncards.FIRST = -1\nimport pkg\n", True),
+        ("import torch\ndef main():\n    torch.cuda.set_device(0)\n    import pkg\n", True),
+    ],
+    ids=["nothing", "a mask", "another import's mask", "a changed global", "a selected device"],
+)
+def test_an_importer_is_traced_for_what_runs_on_import_only_if_it_sets_the_stage(project, main, is_traced):
+    project.write({**RUN_ON_IMPORT, "main.py": main})
+    linter = linter_for([Path("gpus.py")])
+    named = linter.lint().findings
+    assert named == [each for each in linter_for([Path()]).lint().findings if each.span.path.name == "gpus.py"]
+    result = linter.results.get(project.root / "main.py")
+    assert bool(result and result.analysis.entry) == is_traced
+
+
 def test_flake8_sees_the_caller_and_fills_the_cache(project):
     project.write({"gpus.py": HELPER, "main.py": CALLER.format(module="gpus")})
     for _ in range(2):

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from devlint.index import scripts
-from devlint.index.files import Lookup
+from devlint.index.files import Footprint
 from devlint.index.graph import Index
 from devlint.jobs.records import Job
 from devlint.sources.configurations import format_of
@@ -34,7 +34,7 @@ _KEPT_STATEMENTS = 100_000
 class _Shared(NamedTuple):
     trace: Trace
     line: lines.BoundLine
-    lookups: set[Lookup]
+    footprint: Footprint
     sought: dict[str, Path | None]
     statements: int
 
@@ -76,13 +76,13 @@ class JobTraces:
         key = next(alike, (kind, tuple(given)))
         if key not in self._shared:
             line = lines.BoundLine(shell, job, slots, inputs, folder)
-            with files.noting_lookups() as lookups:
+            with files.noting_lookups() as footprint:
                 t = run_script(self._index, self._trees, script, line.command_line, use_shortcuts=self._use_shortcuts)
             statements = STATEMENT_BUDGET - t.statements_left
-            self._shared[key] = _Shared(trace_of(t, self._trees), line, lookups, t.loading.sought, statements)
+            self._shared[key] = _Shared(trace_of(t, self._trees), line, footprint, t.loading.sought, statements)
             self._drop_oldest()
         self._shared.move_to_end(key)
-        files.charge(self._shared[key].lookups)
+        files.charge(self._shared[key].footprint)
         return self._shared[key]
 
     def _kept_statements(self) -> int:

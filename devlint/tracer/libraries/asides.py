@@ -136,4 +136,4 @@ def _members_read(value: Value, code: DeviceFree) -> list[Value]:
 
 
 def _may_matter(t: DeviceState, text: str) -> bool:
-    return bool(guesses.DEVICE_ARGUMENT(text) or format_of(text) or t.known.variable(text))
+    return t.index.relevance.suggests_device(text) or bool(format_of(text))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
+from devlint.index.reach import name_reaches_api
 from devlint.knowledge import Api, guesses
 from devlint.syntax.nodes import dotted_name
 from devlint.tracer.facts import UnseenSetup
@@ -92,7 +93,7 @@ def assume_decorators_pass(t: DeviceState, function: Function) -> None:
     marks = ["pytestmark"] if "pytestmark" in function.module.fields else []
     path = function.module.tree.source.path
     if any(map(guesses.SKIPS_TEST, names)) or any(
-        t.index.name_reaches_api(path, name, _tests_hardware) for name in (*names, *marks)
+        name_reaches_api(t.index, path, name, _tests_hardware) for name in (*names, *marks)
     ):
         t.path = t.path.assuming(operators.unknown_test(t.gpu_count))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
+from devlint.index.reach import name_reaches_api
 from devlint.knowledge import Api, guesses
 from devlint.syntax.nodes import dotted_name
 from devlint.tracer.facts import LateLayer, UnregisteredCall
@@ -132,7 +133,7 @@ def _may_be_placed(t: DeviceState, network: Network) -> bool:
 
 def _may_need_cpu(t: DeviceState, forward: Function) -> bool:
     owner = forward.owner
-    return owner is not None and t.index.name_reaches_api(owner.site.source.path, owner.name, _takes_lengths)
+    return owner is not None and name_reaches_api(t.index, owner.site.source.path, owner.name, _takes_lengths)
 
 
 def _takes_lengths(api: Api) -> bool:
