@@ -51,9 +51,11 @@ def check(trace: Trace) -> Iterator[Report]:
             continue
         # An option's default is the user's to change, unless the fallback is there to replace that very option.
         is_default = uses.is_default(use)
-        own = [each for each in fallbacks if (not is_default or _replaces_option(each, use)) and _covers(each, use)]
-        fails = bool(own) and hardware.runs_without_gpu(trace, use, trusts_kind_tests=is_default)
-        if fails and not _is_callers_wish(use) and once(uses.occasion(use)):
+        near = [each for each in fallbacks if (not is_default or _replaces_option(each, use)) and _covers(each, use)]
+        if not near or not hardware.runs_without_gpu(trace, use, trusts_kind_tests=is_default):
+            continue
+        own = [each for each in near if coincide(each, use)]
+        if own and not _is_callers_wish(use) and once(uses.occasion(use)):
             yield Report(
                 use,
                 "This needs a GPU although the module falls back to the CPU, so it fails on a machine without one",
@@ -99,9 +101,4 @@ def _covers(fallback: Fallback, use: DeviceUse) -> bool:
     is_same_file = fallback.site.source.path == use.site.source.path
     chosen_at = getattr(use.spelling.value, "site", None) if use.spelling else use.object_made_at
     is_callers_choice = chosen_at is not None and chosen_at.source.path != use.site.source.path
-    return (
-        is_same_file
-        and not is_callers_choice
-        and fallback.when.context.overlaps(use.when.context)
-        and coincide(fallback, use)
-    )
+    return is_same_file and not is_callers_choice and fallback.when.context.overlaps(use.when.context)

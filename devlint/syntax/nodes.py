@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import fields
-from functools import cache
+from functools import cache, lru_cache
 
 import libcst as cst
 
@@ -70,9 +70,13 @@ def is_scaling(node: cst.CSTNode) -> bool:
 
 
 def string_value(node: cst.CSTNode) -> str | None:
-    if not isinstance(node, cst.SimpleString) or "b" in node.prefix:
-        return None
-    return unescaped(node.raw_value, node.prefix)
+    return _text_of(node.value) if type(node) is cst.SimpleString else None
+
+
+@lru_cache(maxsize=4096)
+def _text_of(literal: str) -> str | None:
+    node = cst.SimpleString(literal)
+    return None if "b" in node.prefix else unescaped(node.raw_value, node.prefix)
 
 
 def unescaped(text: str, prefix: str) -> str:

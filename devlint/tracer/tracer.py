@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
-
-import libcst as cst
 
 from devlint.index.graph import Index
 from devlint.syntax.parsing import Tree
 from devlint.tracer.libraries.hooks import DeviceHooks
 from devlint.tracer.libraries.state import DeviceState
-from devlint.tracer.logic.values import Value
 from devlint.tracer.python import calls, expressions, statements
-from devlint.tracer.python.arguments import Arguments
 from devlint.tracer.python.imports import Importer
 from devlint.tracer.python.objects import Module
 
@@ -27,11 +23,7 @@ class Tracer(DeviceState):
         self.hooks = DeviceHooks(self, is_debugging=is_debugging)
         self.modules = self.importer = Importer(self, index, tree_of)
 
-    def evaluate(self, node: cst.CSTNode) -> Value:
-        return expressions.evaluate(self, node)
-
-    def execute(self, block: Sequence[cst.CSTNode]) -> None:
-        statements.execute(self, block)
-
-    def call(self, callee: Value, arguments: Arguments) -> Value:
-        return calls.call(self, callee, arguments)
+    # Bound as they are: a method that called them would add a frame to every step of the interpreter.
+    evaluate = expressions.evaluate
+    execute = statements.execute
+    call = calls.call

@@ -60,3 +60,15 @@ def test_an_object_made_on_import_matters_only_by_the_methods_that_are_named(ent
     main = "import os, helper\nos.environ['CUDA_VISIBLE_DEVICES'] = '1'\n"
     found, names = entered({"helper.py": f"{helper}engine = Engine(){use}\n", "main.py": main})
     assert (found, "__init__" in names) == (codes, bool(use))
+
+
+@pytest.mark.parametrize(
+    ("table", "codes", "run"),
+    [("sys.modules[__name__]", ["GPU103"], set()), ("os.environ['CUDA_VISIBLE_DEVICES']", ["GPU102"], {"made"})],
+)
+def test_what_an_import_puts_where_nothing_reads_it_is_not_made(entered, table, codes, run):
+    package = f"import os, sys\nos.environ['A'] = 'a'\ndef made():\n    return '3'\n{table} = made()\n"
+    main = "import package, torch\ntorch.ones(1, device='cuda:3')\n"
+    # The package's own trace is left out, since it does run the call.
+    settings = "[tool.devlint]\nexclude = ['package.py']\n"
+    assert entered({"package.py": package, "main.py": main, "pyproject.toml": settings}) == (codes, run)

@@ -201,11 +201,11 @@ class DeviceHooks:
 
     def compared(self, operator: cst.BaseCompOp, left: Operand, right: Operand, site: Site) -> Value | None:
         idle_devices.note(self._t, [left.value, right.value], site, is_used=False)
-        is_membership = isinstance(operator, cst.In | cst.NotIn)
-        is_elementwise = not is_membership and not isinstance(operator, cst.Is | cst.IsNot)
+        is_membership = type(operator) in (cst.In, cst.NotIn)
+        is_elementwise = not is_membership and type(operator) not in (cst.Is, cst.IsNot)
         if is_elementwise and (mask := meetings.combine(self._t, [left, right], site)):
             return for_each(mask, lambda each: replace(each, is_mask=True) if type(each) is Tensor else each)
-        if is_membership or isinstance(operator, cst.Equal | cst.NotEqual):
+        if is_membership or type(operator) in (cst.Equal, cst.NotEqual):
             devices.note_comparison(self._t, left, right, site, is_membership=is_membership)
             if places.are_devices_of_arguments(left, right):
                 return Flag(maybe())  # A check that two agree, which says nothing of the machine.

@@ -48,13 +48,16 @@ class Condition:
     @property
     def subjects(self) -> frozenset[Subject]:
         if self._subjects is None:
-            self._subjects = frozenset(test.subject for test in self.tests())
+            self._subjects = self._find_subjects()
         return self._subjects
 
     def __and__(self, other: Condition) -> Condition:
         return all_of((self, other))
 
     def _negate(self) -> Condition:
+        raise NotImplementedError
+
+    def _find_subjects(self) -> frozenset[Subject]:
         raise NotImplementedError
 
     def tests(self) -> Iterator[Test]:
@@ -73,10 +76,13 @@ class Test(Condition):
         self.holds = holds
         self._negation = self._subjects = None
         self.size = 1
-        self.about = subject.inputs | getattr(operand, "inputs", _NOTHING)
+        self.about = subject.inputs | operand.inputs if isinstance(operand, Subject) else subject.inputs
 
     def _negate(self) -> Condition:
         return Test(self.subject, self.relation, self.operand, not self.holds)
+
+    def _find_subjects(self) -> frozenset[Subject]:
+        return frozenset((self.subject,))
 
     def tests(self) -> Iterator[Test]:
         yield self
@@ -105,14 +111,18 @@ class Junction(Condition):
         self.parts = parts
         self.needs_all = needs_all
         self._negation = self._subjects = None
-        self.size, self.about = 0, _NOTHING
+        size, about = 0, _NOTHING
         for part in parts:
-            self.size += part.size
-            if part.about:
-                self.about = self.about | part.about
+            size += part.size
+            if not part.about <= about:
+                about = about | part.about if about else part.about
+        self.size, self.about = size, about
 
     def _negate(self) -> Condition:
         return Junction(tuple(part.negation for part in self.parts), not self.needs_all)
+
+    def _find_subjects(self) -> frozenset[Subject]:
+        return _NOTHING.union(*[part.subjects for part in self.parts])
 
     def tests(self) -> Iterator[Test]:
         for part in self.parts:
@@ -135,13 +145,15 @@ def _joined(conditions: Iterable[Condition], needs_all: bool) -> Condition:
     decisive = NEVER if needs_all else ALWAYS
     parts: dict[Condition, None] = {}
     for condition in conditions:
-        is_flat = type(condition) is Junction and condition.needs_all == needs_all
         if condition is decisive or condition._negation in parts:
             return decisive
-        for part in condition.parts if is_flat and type(condition) is Junction else (condition,):
-            if part._negation in parts:
-                return decisive
-            parts[part] = None
+        if type(condition) is Junction and condition.needs_all == needs_all:
+            for part in condition.parts:
+                if part._negation in parts:
+                    return decisive
+                parts[part] = None
+        else:
+            parts[condition] = None
     if len(parts) == 1:
         return next(iter(parts))
     return Junction(tuple(parts), needs_all) if parts else decisive.negation

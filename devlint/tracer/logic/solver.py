@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from functools import cache, lru_cache
 
 from devlint.tracer.logic.conditions import (
@@ -152,12 +152,17 @@ def _through_abbreviations(outcome: Callable[[Test], bool | None]) -> Callable[[
     return looking_behind
 
 
-def _settled(condition: Condition, outcome: Callable[[Test], bool | None]) -> Condition:
+def _settled(
+    condition: Condition, outcome: Callable[[Test], bool | None], only_of: Set[Subject] | None = None
+) -> Condition:
+    """With `only_of`, `outcome` has no answer for other subjects, so their parts are not searched."""
+    if only_of is not None and only_of.isdisjoint(condition.subjects):
+        return condition
     if isinstance(condition, Test):
         answer = outcome(condition)
         return condition if answer is None else ALWAYS if answer else NEVER
     assert isinstance(condition, Junction)
-    parts = [_settled(part, outcome) for part in condition.parts]
+    parts = [_settled(part, outcome, only_of) for part in condition.parts]
     if tuple(parts) == condition.parts:
         return condition
     return all_of(parts) if condition.needs_all else any_of(parts)
@@ -183,7 +188,8 @@ def _search(pending: list[Condition], chosen: dict[Subject, tuple[Test, ...]], g
         tests = chosen.get(test.subject)
         return None if tests is None else True if test in tests else None if _consistent((*tests, test)) else False
 
-    settled = (choice if chosen.keys().isdisjoint(choice.subjects) else _settled(choice, outcome) for choice in choices)
+    decided = set(chosen)
+    settled = (_settled(choice, outcome, decided) for choice in choices)
     remaining = [condition for condition in settled if condition is not ALWAYS]
     if not remaining:
         return True

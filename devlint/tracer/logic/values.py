@@ -118,7 +118,7 @@ class Holder(Value):
 
 
 class Symbol(Holder, Subject):
-    """An unknown value. Interpretation the same attribute or making the same test of it twice gives the same object."""
+    """An unknown value. Reading the same attribute or making the same test of it twice gives the same object."""
 
     origin: Origin | None = None
     space: Space | None = None
@@ -332,17 +332,20 @@ def is_always_constant(value: Value | None) -> bool:
 
 def choose(options: Iterable[tuple[Condition, Value]]) -> Value:
     options = list(options)
-    if options and all(value is options[0][1] for _, value in options):
-        return options[0][1]
+    for _, value in options:
+        if value is not options[0][1]:
+            break
+    else:
+        return options[0][1] if options else Symbol()
     guards: dict[Hashable, tuple[list[Condition], Value]] = {}
     for outer, option in options:
         for inner, value in alternatives(option):
-            guard = outer if inner is ALWAYS else all_of((outer, inner))
+            guard = outer if inner is ALWAYS else inner if outer is ALWAYS else all_of((outer, inner))
             if guard is not NEVER:
                 guards.setdefault(_identity(value), ([], value))[0].append(guard)
     if len(guards) == 1:
         return next(iter(guards.values()))[1]
-    merged = [(bounded(any_of(conditions)), value) for conditions, value in guards.values()]
+    merged = [(bounded(any_of(each) if each[1:] else each[0]), value) for each, value in guards.values()]
     return Choice(merged) if 0 < len(merged) <= _MOST_ALTERNATIVES else depending_on([Choice(merged)])
 
 
@@ -375,8 +378,8 @@ def bounded(condition: Condition) -> Condition:
     """An overgrown condition gets a short name, which the solver looks behind only when it must."""
     if condition.size <= _LARGEST_GUARD:
         return condition
-    summary = depending_on([Flag(condition)])
-    summary.abbreviates = condition
+    summary = Symbol()
+    summary.depends, summary.abbreviates = condition.about, condition
     return summary.test("is-true")
 
 
@@ -386,7 +389,7 @@ def depending_on(values: Iterable[Value], name: str = "") -> Symbol:
     for value in values:
         options = alternatives(value)
         # `1 if has_gpu else 0` tells of its guard. A choice between two unknown paths or objects tells nothing.
-        guards_matter = any(not isinstance(option, Symbol | Text) for _, option in options)
+        guards_matter = type(value) is Choice and any(not isinstance(option, Symbol | Text) for _, option in options)
         for guard, option in options:
             if result.anchor is None and (anchor := option.passed_on()) is not None:
                 result.anchor, result.is_computed = anchor, True

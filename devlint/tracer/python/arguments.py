@@ -10,7 +10,7 @@ from devlint.tracer.logic.values import Operand, Symbol, Value
 from devlint.tracer.python.objects import Mapping
 
 
-@dataclass
+@dataclass(slots=True)
 class Arguments:
     """If `is_open`, a `*` or `**` argument may pass more."""
 
@@ -28,7 +28,10 @@ class Arguments:
     def get(self, position: int | None, *keywords: str) -> Operand | None:
         if position is not None and 0 <= position < len(self.positional):
             return self.positional[position]
-        return next((self.keywords[keyword] for keyword in keywords if keyword in self.keywords), None)
+        for keyword in keywords:
+            if keyword in self.keywords:
+                return self.keywords[keyword]
+        return None
 
     def value(self, position: int | None, *keywords: str) -> Value | None:
         found = self.get(position, *keywords)
@@ -44,7 +47,7 @@ class Arguments:
 
     @property
     def values(self) -> list[Value]:
-        return [operand.value for operand in self.operands]
+        return [operand.value for operand in (self.operands if self.keywords else self.positional)]
 
     def preceded_by(self, value: Value) -> Arguments:
         return Arguments(self.site, [Operand(value, self.site), *self.positional], self.keywords, self.is_open)

@@ -99,6 +99,8 @@ def _call_method(t: State, receiver: Operand, name: str, arguments: Arguments) -
         t.calls_on_known_objects.add(arguments.site)
     if type(owner) is Items:
         return sequences.call_method(t, owner, name, arguments)
+    if type(owner) is Function and name == "cache_clear":
+        t.cached_results.clear()
     if type(owner) is not External:
         modelled = (
             t.hooks.call_method(receiver, name, arguments)

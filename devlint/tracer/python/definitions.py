@@ -8,7 +8,7 @@ from devlint.syntax.fragments import Fragment
 from devlint.syntax.nodes import dotted_name
 from devlint.tracer.logic.values import Value, alternatives
 from devlint.tracer.python import members
-from devlint.tracer.python.objects import Class, DeclaredField, Deferred, Function
+from devlint.tracer.python.objects import Class, DeclaredField, Deferred, External, Function
 from devlint.tracer.python.state import State
 
 
@@ -89,3 +89,17 @@ def define_lazily(t: State, target: cst.CSTNode | None, value: cst.BaseExpressio
     if postponed is not None:
         members.bind(t, target.value, postponed)
     return postponed is not None
+
+
+def is_never_read(t: State, target: cst.CSTNode | None) -> bool:
+    """An imported module fills a table of Python's own that has no model, as a lazy package does `sys.modules`.
+
+    The value is left to that module's own trace, since making it can take thousands of statements.
+    """
+    if type(target) is not cst.Subscript or t.frame.function is not None or t.in_entry or not t.use_shortcuts:
+        return False
+    head, *rest = dotted_name(target.value).split(".")
+    library = members.find(t, head) if head else None
+    if type(library) is not External or not t.known.is_standard(library.qualified.partition(".")[0]):
+        return False
+    return t.known.canonical(".".join((library.qualified, *rest))) not in ("os.environ", "sys.argv")

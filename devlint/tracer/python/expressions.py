@@ -37,7 +37,8 @@ def evaluate(t: State, node: cst.CSTNode) -> Value:
 def _name(t: State, node: cst.Name) -> Value:
     if node.value in _KEYWORDS:
         return Const(_KEYWORDS[node.value], t.site(node))
-    return _noting_reference(t, members.follow(t, members.find(t, node.value)), node)
+    value = members.find(t, node.value)
+    return value if type(value) is Symbol else _noting_reference(t, members.follow(t, value), node)
 
 
 def _attribute(t: State, node: cst.Attribute) -> Value:

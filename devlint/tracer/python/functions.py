@@ -34,7 +34,23 @@ def call(t: State, function: Function, arguments: Arguments, receiver: Value | N
     t.hooks.calling(function, arguments)
     if function.is_decorated_with("contextmanager", "asynccontextmanager"):
         return Waiting(function, arguments, receiver)
+    if function.is_decorated_with("cache", "lru_cache") and not arguments.is_open:
+        return _call_cached(t, function, arguments, receiver)
     return enter(t, function, arguments, receiver)
+
+
+def _call_cached(t: State, function: Function, arguments: Arguments, receiver: Value | None) -> Value:
+    """If the same call has certainly been made before, the body does not run again."""
+    given = ((value.value, value.is_default) if type(value) is Const else value for value in arguments.values)
+    key = function, *arguments.keywords, *given
+    if (earlier := t.cached_results.get(key)) is not None:
+        when, result = earlier
+        if t.context.continues(when.context) and all(map(t.path.decide, when.path.conditions)):
+            return t.narrow(result)
+    when, result = t.now(), enter(t, function, arguments, receiver)
+    if t.is_alive and not t.is_incomplete:
+        t.cached_results[key] = when, result
+    return result
 
 
 def enter(t: State, function: Function, arguments: Arguments, receiver: Value | None) -> Value:

@@ -26,7 +26,7 @@ def run_for(t: State, node: cst.For) -> None:
 
     # Rows are unrolled so that each key meets its own value. Nested loops would multiply, so only the outer one is.
     rows = None if t.is_unrolling else sequences.rows_of(iterable.value)
-    if rows and not any(isinstance(statement, cst.Break) for statement in _statements_in(t.site(node.body))):
+    if rows and not any(type(statement) is cst.Break for statement in _statements_in(t.site(node.body))):
         _unroll(t, rows, body)
     else:
         _forget_counters(t, node.body)

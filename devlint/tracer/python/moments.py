@@ -34,7 +34,7 @@ class Context:
         return self.continues(other) or other.continues(self)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)  # Never changed, but a frozen class takes four times as long to make.
 class Moment:
     order: int
     path: PathCondition

@@ -12,6 +12,7 @@ from devlint.syntax.sites import Site
 from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition, all_of, any_of
 from devlint.tracer.logic.items import Items
 from devlint.tracer.logic.values import (
+    Choice,
     Const,
     Flag,
     Operand,
@@ -78,7 +79,9 @@ def _truth(t: State, value: Value, site: Site) -> Condition:
 
 
 def holds_for(value: Value, question: Callable[[Value], Condition]) -> Condition:
-    answers = [(guard, question(option)) for guard, option in alternatives(value)]
+    if type(value) is not Choice:
+        return question(value)
+    answers = [(guard, question(option)) for guard, option in value.options]
     if all(answer is answers[0][1] for _, answer in answers):
         return answers[0][1]
     return bounded(any_of(all_of(answer) for answer in answers))

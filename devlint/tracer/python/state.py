@@ -12,7 +12,7 @@ library would run all the others.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -125,6 +125,8 @@ class State(ABC):
         self.entered: set[Definition] = set()
         self.completed: set[Definition] = set()
         """Those that were also traced to their end."""
+        self.cached_results: dict[Hashable, tuple[Moment, Value]] = {}
+        """For the calls of functions under `functools.cache`."""
         self.parameters_given: dict[Site, dict[Site, None]] = {}
         """For each argument of a call that was followed, the names of the parameters that received it."""
         self.escaped: set[Definition] = set()

@@ -55,7 +55,8 @@ def _expression(t: State, node: cst.Expr) -> None:
 
 
 def _assign(t: State, node: cst.Assign) -> None:
-    if definitions.define_lazily(t, node.targets[0].target if len(node.targets) == 1 else None, node.value):
+    only_target = node.targets[0].target if len(node.targets) == 1 else None
+    if definitions.define_lazily(t, only_target, node.value) or definitions.is_never_read(t, only_target):
         return
     value = t.operand(node.value)
     t.hooks.evaluated(value)
