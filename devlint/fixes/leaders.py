@@ -1,17 +1,20 @@
-"""Whether a variable that held a tensor in one run can be asked for its device, however a line is reached."""
+"""Whether a variable holds a tensor, and can be asked for its device however a line is reached."""
 
 from __future__ import annotations
 
 import libcst as cst
 
+from devlint.knowledge import Knowledge
 from devlint.syntax import expressions, functions, scopes
-from devlint.syntax.nodes import dotted_name
+from devlint.syntax.nodes import dotted_name, last_name
 from devlint.syntax.sites import Site
 
 OF_TENSORS = ("device", "dtype", "shape", "size")
+GIVING_TUPLES = ("chunk", "split", "unbind", "sort", "topk", "meshgrid")
 _EXITS = (cst.Return, cst.Raise, cst.Break, cst.Continue)
 _BRANCHES = (cst.If, cst.IfExp, cst.BooleanOperation, cst.Try, cst.Match, cst.Lambda)
 _TYPE_TESTS = ("getattr", "hasattr", "is_tensor", "isinstance", "type")
+_TAKING_PACKED_SEQUENCES = {"RNN", "LSTM", "GRU"}
 
 
 def leader_in(device: str) -> str:
@@ -45,6 +48,115 @@ def is_tensor_at(site: Site, leader: str) -> bool:
     return not scopes.is_rebound_between(site, leader, site.end, until) and not any(
         site.end <= each.start and each.end <= use.start and each.scope == site.scope for each in exits
     )
+
+
+def reads_of_value(site: Site, name: str) -> list[Site]:
+    """The reads in the site's function that no assignment parts from the site."""
+
+    def is_parted(read: Site) -> bool:
+        first, last = sorted((read, site), key=lambda each: each.start)
+        # An assignment takes effect after its own value is worked out.
+        start = first.statement.start if type(first.statement.node) is cst.Assign else first.start
+        return scopes.is_rebound_between(site, name, start, last.statement.start)
+
+    return [read for read in scopes.lookup(site, name).reads if read.scope == site.scope and not is_parted(read)]
+
+
+def is_used_as_tensor(site: Site, name: str, known: Knowledge) -> bool:
+    """For a variable that no run has seen: the code shows it to be no number, list, array or set of options."""
+    variable, reads = scopes.lookup(site, name), reads_of_value(site, name)
+    if any(_is_taken_as_data(read, known) for read in reads):
+        return False
+    given = variable.bindings_between(0, site.statement.start)
+    is_sure = bool(given) and (given[-1].role == "parameter" or given[-1].site.block.node in site.ancestors())
+    if is_sure and _is_given_tensor(given[-1].site, known):
+        return True
+    around = {site.node, *site.ancestors()}
+    return any(_shows_tensor(read, known) and not _may_be_skipped(read, around) for read in reads)
+
+
+def is_more_than_a_flag(site: Site, name: str, known: Knowledge) -> bool:
+    """For a variable whose `is_cuda` has been tested, here or by a caller: it is a tensor, and no set of options."""
+    variable = scopes.lookup(site, name)
+    reads = [read for read in variable.reads if read.scope == site.scope]
+    return (
+        all(expressions.member_read(read) != "is_cuda" for read in reads)
+        or any(_shows_tensor(read, known) or type(read.parent) is cst.BinaryOperation for read in reads)
+        or any(_is_given_tensor(each.site, known) for each in variable.bindings)
+    )
+
+
+def is_sure_to_run(site: Site, after: Site) -> bool:
+    """Once `after` has run: an earlier place in the same function, or the function itself."""
+    exits = (part for part in expressions.parts(site.scope) if isinstance(part.node, _EXITS))
+    return not _may_be_skipped(site, {after.node, *after.ancestors()}) and not any(
+        after.start < each.start and each.end <= site.start and type(each.node) is not cst.Raise for each in exits
+    )
+
+
+def _is_given_tensor(target: Site, known: Knowledge) -> bool:
+    if type(target.parent) is cst.Param:
+        annotation = target.parent.annotation
+        return annotation is not None and last_name(annotation.annotation).endswith("Tensor")
+    value = expressions.assigned_value(target)
+    return value is not None and _takes_only_tensors(value, known)
+
+
+def _shows_tensor(read: Site, known: Knowledge) -> bool:
+    member, call = expressions.member_read(read), expressions.call_given(read)
+    if member:
+        signs = known.words["tensor-signs"] | known.words["combining"] | known.words["keeping"]
+        is_called = expressions.is_called(read.at(read.parent or read.node))
+        return member in ("shape", "ndim", "device") or (is_called and member in (*signs, "cpu"))
+    if call is not None:
+        return read == expressions.argument(call, 0) and _takes_only_tensors(call, known)
+    return type(getattr(read.parent, "operator", None)) is cst.MatrixMultiply
+
+
+def _takes_only_tensors(call: Site, known: Knowledge) -> bool:
+    """As its first argument."""
+    if type(call.node) is not cst.Call:
+        return False
+    callee, name = call.at(call.node.func), expressions.called_name(call)
+    if scopes.qualified_name(callee).startswith("torch."):
+        return name in known.words["keeping"] and name not in GIVING_TUPLES
+    kinds = layer_kinds(callee)
+    return bool(kinds) and kinds <= known.words["weighted-layers"] - _TAKING_PACKED_SEQUENCES
+
+
+def may_be_packed(value: Site) -> bool:
+    """It is the input of a recurrent layer, which also takes a packed sequence. That has no `device`."""
+    call = expressions.call_given(value)
+    if call is None or value != expressions.argument(call, 0):
+        return False
+    return not layer_kinds(call.at(cst.ensure_type(call.node, cst.Call).func)).isdisjoint(_TAKING_PACKED_SEQUENCES)
+
+
+def _is_taken_as_data(read: Site, known: Knowledge) -> bool:
+    call = expressions.call_given(read)
+    return call is not None and expressions.called_name(call) in known.words["cpu-factories"]
+
+
+def layer_kinds(callee: Site) -> set[str]:
+    """The classes whose objects the methods assign to this attribute of `self`. Empty names stand for other values."""
+    owner, _, member = dotted_name(callee.node).partition(".")
+    if not member or owner != functions.self_name(callee.scope):
+        return set()
+    methods = functions.methods_beside(callee.scope)
+    bodies = (each.at(cst.ensure_type(each.node, cst.FunctionDef).body) for each in methods)
+    values = (
+        expressions.assigned_value(binding.site)
+        for body in bodies
+        for binding in scopes.lookup(body, f"{functions.self_name(body.scope)}.{member}").bindings
+    )
+    return set(map(_first_layer, values))
+
+
+def _first_layer(built: Site | None) -> str:
+    """The one that is given the input."""
+    while built is not None and expressions.called_name(built) == "Sequential":
+        built = expressions.argument(built, 0)
+    return expressions.called_name(built) if built else ""
 
 
 def defaults_to_a_constant(site: Site, leader: str) -> bool:

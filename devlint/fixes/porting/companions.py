@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 import libcst as cst
 
 from devlint.fixes import calls, leaders
 from devlint.knowledge import Knowledge
-from devlint.syntax import expressions, functions, scopes
-from devlint.syntax.nodes import children, dotted_name
+from devlint.syntax import expressions, scopes
+from devlint.syntax.nodes import children, dotted_name, last_name
 from devlint.syntax.sites import Site
 
 _MOVED = "<moved>"
-_BRANCHES = (cst.If, cst.IfExp, cst.BooleanOperation, cst.Match, cst.Try)
-_EXITS = (cst.Return, cst.Break, cst.Continue)
+_BRANCHES = (cst.If, cst.IfExp, cst.BooleanOperation, cst.Match, cst.Try, cst.For, cst.While)
+_EXITS = (cst.Return, cst.Break, cst.Continue, cst.Yield)
+_GIVING_SCALARS = ("squeeze", "new", "new_zeros", "new_ones", "new_full", "new_empty", "new_tensor")
 _Roots = frozenset[str]
 """Code for the devices that a value is known to share, as they were when the move ran."""
 
@@ -43,9 +45,22 @@ def _can_be_read(site: Site, code: str, known: Knowledge) -> bool:
     if not code.startswith("?"):  # A move to None leaves a tensor where it is.
         return not may_be_given_none(each.site for each in scopes.lookup(site, holder).bindings)
     # Arithmetic also takes a number, and a tensor with no dimensions that is on the CPU.
-    reads = (read for read in scopes.lookup(site, holder).reads if read.scope == site.scope)
-    is_shown = any(expressions.member_read(read) in known.words["shape-signs"] for read in reads)
+    is_shown = any(_shows_dimensions(read, known) for read in leaders.reads_of_value(site, holder))
     return is_shown and leaders.is_tensor_at(site, holder)
+
+
+def _shows_dimensions(read: Site, known: Knowledge) -> bool:
+    """Its shape is put to use. A scalar's may well be checked or printed, and an array's `size` is no method."""
+    member = expressions.member_read(read)
+    if member not in known.words["shape-signs"]:
+        return False
+    shape = read.at(read.parent or read.node)
+    if expressions.is_called(shape):
+        shape = shape.at(shape.parent or shape.node)
+    elif member == "size":
+        return False
+    is_one_length = bool(expressions.arguments(shape) or expressions.subscripted(shape))
+    return is_one_length or not expressions.is_checked_or_printed(shape)
 
 
 class _Flow:
@@ -107,9 +122,35 @@ class _Flow:
 
     def _held(self, read: Site, name: str, code: str) -> _Roots:
         roots, since = self._assigned.get(name, (frozenset([code]), self._move.end))
-        # Assigning to `data` moves a tensor in place.
-        is_same = not scopes.is_rebound_between(read, f"{name}.data", since, read.statement.start)
-        return roots if is_same and read.start >= self._start else frozenset()
+        # The targets of the read's own statement are bound only after it.
+        statement_start = read.statement.start
+        value_start = max((each.end for each in expressions.assignment_targets(read)), default=statement_start)
+        spans = ((since, statement_start), (value_start, read.start))
+        if read.start < self._start or any(scopes.is_rebound_between(read, name, *span) for span in spans):
+            return frozenset()
+        moves = (at for at, is_statement in self._unseen_moves if is_statement or "." in name)
+        return frozenset() if any(since < at <= read.start for at in moves) else roots
+
+    @cached_property
+    def _unseen_moves(self) -> list[tuple[int, bool]]:
+        """The end of all that may move a tensor in place or replace an attribute, and whether it is a whole statement.
+
+        A variable changes its device only if it holds a network's weight, and a call that is made for its result
+        is taken to move none.
+        """
+        found = []
+        for part in expressions.parts(self._move.scope):
+            if type(part.node) is cst.Call and not self._leaves_others_alone(part):
+                found.append((part.end, type(part.parent) is cst.Expr))
+            elif type(part.node) is cst.AssignTarget and last_name(part.node.target) == "data":
+                found.append((part.statement.end, True))
+        return found
+
+    def _leaves_others_alone(self, call: Site) -> bool:
+        function = call.at(cst.ensure_type(call.node, cst.Call).func)
+        topics = ("keeping", "combining", "tensor-signs", "plain-calls", "reporting-calls")
+        is_known = any(expressions.called_name(call) in self._words[topic] for topic in topics)
+        return is_known or scopes.qualified_name(function).startswith("torch.") or self._is_weighted_layer(function)
 
     def _meet(self, operands: Iterable[Site]) -> _Roots:
         roots = frozenset().union(*map(self.roots_of, operands))
@@ -137,25 +178,18 @@ class _Flow:
             return self._meet_receiver(owner, given)
         inner = [self.roots_of(each) for each in operands]
         if device is not None:
+            if is_library and name in ("tensor", "as_tensor") and not (given and type(given[0].node) is cst.List):
+                return frozenset()  # It may be a scalar, whose device says nothing.
             code = dotted_name(device.node) if is_library or name == "to" else ""
             return self._held(device, code, code) if code and code not in self._assigned else frozenset()
-        return inner[0] if inner and (is_library or owner) and name in self._words["keeping"] else frozenset()
+        if not (inner and (is_library or owner)) or name not in self._words["keeping"] or name in leaders.GIVING_TUPLES:
+            return frozenset()
+        return inner[0] & {_MOVED} if name in _GIVING_SCALARS else inner[0]
 
     def _is_weighted_layer(self, callee: Site) -> bool:
         """Any other member of a network may move what it is given."""
-        owner, _, member = dotted_name(callee.node).partition(".")
-        if not member or owner != functions.self_name(callee.scope):
-            return False
-        methods = functions.methods_beside(callee.scope)
-        bodies = (each.at(cst.ensure_type(each.node, cst.FunctionDef).body) for each in methods)
-        values = [
-            expressions.assigned_value(binding.site)
-            for body in bodies
-            for binding in scopes.lookup(body, f"{functions.self_name(body.scope)}.{member}").bindings
-        ]
-        return bool(values) and all(
-            value is not None and expressions.called_name(value) in self._words["weighted-layers"] for value in values
-        )
+        kinds = leaders.layer_kinds(callee)
+        return bool(kinds) and kinds <= self._words["weighted-layers"]
 
 
 def _operands(call: Site) -> list[Site]:
