@@ -81,7 +81,7 @@ def made_on(call: Site, function: str, device: str, known: Knowledge) -> Edits:
 
 
 def moved(value: Site, device: str) -> Edits:
-    return edits.append(value, f".to({device})") if isinstance(value.node, cst.BaseExpression) else None
+    return placement.moved_once_made(value, device) if isinstance(value.node, cst.BaseExpression) else None
 
 
 def is_returned(site: Site) -> bool:
@@ -111,6 +111,8 @@ def _reads(within: Site, names: Collection[str]) -> list[Site]:
 def moved_where_read(site: Site, names: Collection[str], devices: Sequence[str]) -> Edits:
     """The site is the expression that failed, or else its whole statement, of which a part may run alone."""
     reads = _reads(site, names)
+    if any(map(placement.is_written_to, reads)):
+        return None
     doubtful = [] if isinstance(site.node, cst.BaseExpression) else reads
     for device in devices:
         leader = leaders.leader_in(device)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from devlint.findings import Edit
-from devlint.fixes import edits, layout
+from devlint.fixes import edits, layout, leaders
 from devlint.fixes.edits import Edits
 from devlint.fixes.imports import Spelling, spell
 from devlint.fixes.proposal import Proposal, propose
@@ -118,6 +118,8 @@ def select_before(touch: CodeFact, selection: DeviceUse) -> Edits:
     statement = place.statement
     if selection.site.block.node not in statement.ancestors() or type(statement.parent) is cst.If:
         return None  # The selection has a condition that the use lacks, or the use is in an `elif`.
+    if not leaders.is_sure_to_run(selection.site, statement):
+        return None  # An exit in between may keep a process that has no rank from the selection.
     index = selection.index.value if selection.index else None
     reads_local_rank = isinstance(index, Symbol) and any(map(_is_launchers_local_rank, (index, *index.inputs)))
     # Any other expression may need a call in between, which fills in the options or starts the group.

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import libcst as cst
 
-from devlint.fixes import calls, edits, layout, leaders
+from devlint.fixes import attributes, calls, edits, layout, leaders
 from devlint.fixes.edits import Edits
 from devlint.fixes.imports import spell
 from devlint.knowledge import Knowledge
@@ -12,6 +14,7 @@ from devlint.syntax import expressions, functions, scopes
 from devlint.syntax.nodes import descendants, dotted_name, last_name, string_value, variables
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import DeviceUse
+from devlint.tracer.trace import Trace
 
 _SHAPE_MEMBERS = ("shape", "size", "dtype")
 
@@ -30,11 +33,12 @@ def redirect(use: DeviceUse, device: str) -> Edits:
 
 
 def tensor_tested_for_gpu(site: Site) -> str | None:
-    """The `x` of an `if x.is_cuda` around this code."""
+    """The `x` of an `if x.is_cuda` around this code, while it is still the one that was tested."""
     inner = site.node
     for outer in site.ancestors():
         if isinstance(outer, cst.If | cst.IfExp) and outer.body is inner and last_name(outer.test) == "is_cuda":
-            return dotted_name(outer.test).removesuffix(".is_cuda") if "." in dotted_name(outer.test) else None
+            name, test = dotted_name(outer.test).rpartition(".")[0], site.at(outer.test)
+            return name if name and not scopes.is_rebound_between(site, name, test.end, site.statement.start) else None
         inner = outer
     return None
 
@@ -77,7 +81,7 @@ def make_on(made: Site, device: str, known: Knowledge) -> Edits:
     if type(made.node) is not cst.Call:
         return None
     if is_bound_to_host(made, known):
-        return edits.append(made, f".to({device})")
+        return moved_once_made(made, device)
     return calls.add_argument(made, f"device={device}")
 
 
@@ -96,10 +100,23 @@ def move_to(stray: Site, partner: Site, put_at: Site | None) -> Edits:
     """Adds a move to the partner's device, or to the one that the partner was sent to."""
     is_at_hand = _is_plain(partner) and partner.statement == stray.statement
     device = f"{layout.on_one_line(partner)}.device" if is_at_hand else device_given_at(put_at, stray)
-    is_target = type(stray.parent) is cst.AugAssign and stray.parent.target is stray.node
-    return (
-        edits.append(stray, f".to({device})") if device and not is_target and not expressions.is_called(stray) else None
-    )
+    can_move = not is_written_to(stray) and not expressions.is_called(stray)
+    return edits.append(stray, f".to({device})") if device and can_move else None
+
+
+def is_written_to(value: Site) -> bool:
+    """It is changed in place, or a part of it is. After a move, only the copy would be."""
+    if type(value.parent) is cst.Arg:
+        return dotted_name(value.parent.keyword) == "out"
+    while (entry := expressions.subscripted(value)) is not None:
+        value = entry
+    return value in expressions.assignment_targets(value) or expressions.member_read(value).endswith("_")
+
+
+def moved_once_made(made: Site, device: str) -> Edits:
+    """The copy of a tensor that asks for gradients is no leaf, so it gets none and no optimizer takes it."""
+    trains = expressions.argument(made, keyword="requires_grad")
+    return None if trains and dotted_name(trains.node) != "False" else edits.append(made, f".to({device})")
 
 
 def device_given_at(move: Site | None, wanted_at: Site) -> str | None:
@@ -110,12 +127,34 @@ def device_given_at(move: Site | None, wanted_at: Site) -> str | None:
     device = device or expressions.argument(move, keyword="device")
     if device is None or not dotted_name(device.node):
         return layout.on_one_line(device) if device and string_value(device.node) else None
-    name = dotted_name(device.node).partition(".")[0]
-    variable = scopes.lookup(device, name)
-    if variable != scopes.lookup(wanted_at, name) or not variable.bindings:
+    name = dotted_name(device.node)
+    head = name.partition(".")[0]
+    variable = scopes.lookup(device, head)
+    if variable != scopes.lookup(wanted_at, head) or not variable.bindings:
         return None
-    is_bound = variable.scope != wanted_at.scope or variable.bindings[-1].site.end <= wanted_at.start
-    return dotted_name(device.node) if is_bound else None
+    if device.scope == wanted_at.scope:
+        start, end = sorted((wanted_at.statement.start, device.statement.start))
+    else:  # Either function may run first, and before whatever stands below it.
+        start, end = wanted_at.start, len(wanted_at.source.text)
+    return None if scopes.is_rebound_between(device, name, start, end) else name
+
+
+def copy_to_host(trace: Trace, value: Site) -> Edits:
+    """For the argument of a function that also takes lists and arrays, which some caller may rely on."""
+    parameter = scopes.unchanged_parameter(value)
+    passed = (argument for argument, takers in trace.parameters_given.items() if parameter in takers)
+    return None if parameter and any(map(_is_no_tensor, passed)) else edits.append(value, ".cpu()")
+
+
+def _is_no_tensor(value: Site) -> bool:
+    def is_plain_data(each: Site) -> bool:
+        if type(each.node) is not cst.Call:
+            return isinstance(each.node, cst.List | cst.ListComp | cst.Tuple | cst.BaseNumber)
+        is_array = scopes.qualified_name(each.at(each.node.func)).startswith("numpy.")
+        return is_array or expressions.called_name(each) in ("list", "tolist", "numpy")
+
+    written = (value, *map(expressions.assigned_value, scopes.bindings_of(value)))
+    return any(map(is_plain_data, filter(None, written)))
 
 
 def pass_default_generator(call: Site) -> Edits:
@@ -134,26 +173,58 @@ def as_float32(call: Site) -> Edits:
     return edits.replace(named, f"{dotted_name(named.node).rpartition('.')[0]}.float32") if named else None
 
 
-def leader_of(made: Site, partner: Site) -> str | None:
+def has_other_float64(file: Site, narrowed: Collection[Site]) -> bool:
+    """Whether the file names the type outside these calls."""
+    calls_made = {each.node for each in narrowed}
+    trees = (*functions.module_trees(file), *functions.function_trees(file))
+    named = (part for tree in trees for part in expressions.parts(tree) if type(part.node) is cst.Attribute)
+    return any(
+        last_name(part.node) in ("float64", "double", "DoubleTensor") and part.enclosing(cst.Call) not in calls_made
+        for part in named
+    )
+
+
+def leader_of(made: Site, partner: Site, known: Knowledge) -> str | None:
     """An expression for the partner's device that can be read where the CPU tensor is made, or a likely stand-in."""
     function = made.scope
     if type(function.node) is not cst.FunctionDef:
         return None
     required, is_same_statement = functions.required_parameters(function), made.statement == partner.statement
-    if partner.scope == function:
+    may_be_packed = leaders.may_be_packed(partner) and not leaders.is_used_as_tensor(
+        partner, dotted_name(partner.node), known
+    )
+    if partner.scope == function and not may_be_packed:
         if _is_plain(partner) and is_same_statement and not made.is_within(cst.BaseComp):
             return layout.on_one_line(partner)
         name = expressions.receiver_name(partner)
         is_at_hand = name in required or (type(partner.node) is cst.Name and _is_assigned_above(name, made))
+        is_at_hand &= scopes.lookup(made, name) is scopes.lookup(partner, name)  # A comprehension may hide it.
         if is_at_hand and not scopes.is_rebound_between(partner, name, made.statement.start, partner.start):
             return name if leaders.is_tensor_at(made, name) else None
     measured = {name.value for name in variables(made.node) if expressions.member_read(made.at(name)) in _SHAPE_MEMBERS}
-    leader = next((name for name in required if name in measured), None) or _forward_input(made)
-    if leader := leader or (_matrix_factor(partner) if is_same_statement else None):
-        return leader
-    first = _first_input(function)
-    is_container = first is not None and any(map(expressions.subscripted, scopes.lookup(made, first).reads))
-    return None if is_container else first
+    # Another input, such as the lengths of a batch, may be on the CPU while the partner is not.
+    sources = _variables_behind(partner, made).intersection(required) if partner.scope == function else set()
+    first = required[:1] if functions.function_name(function) == "forward" else []
+    for name in (*(name for name in required if name in measured), *first, *sorted(sources)):
+        is_input = scopes.lookup(made, name).scope == function and (name in sources or not sources)
+        if is_input and leaders.is_used_as_tensor(made, name, known):
+            return name
+    return _matrix_factor(partner) if is_same_statement else None
+
+
+def _variables_behind(partner: Site, made: Site) -> set[str]:
+    """Those whose values, and not only shapes, go into the partner. For a layer, they are its other inputs."""
+    pending, found = [partner.at(partner.parent or partner.node) if expressions.is_called(partner) else partner], set()
+    for value in pending:
+        for read in map(value.at, variables(value.node)):
+            name = dotted_name(read.node)
+            if name in found or expressions.member_read(read) in _SHAPE_MEMBERS or made.node in read.ancestors():
+                continue
+            found.add(name)
+            if (variable := scopes.lookup(read, name)).scope == partner.scope:
+                statements = (each.site.statement.node for each in variable.bindings_between(0, partner.start))
+                pending += [read.at(node.value) for node in statements if isinstance(node, cst.Assign | cst.AugAssign)]
+    return found
 
 
 def _is_assigned_above(name: str, site: Site) -> bool:
@@ -181,30 +252,14 @@ def _matrix_factor(product: Site) -> str | None:
     return None
 
 
-def _first_input(function: Site) -> str | None:
-    is_forward = functions.function_name(function) == "forward"
-    return next(iter(functions.required_parameters(function)), None) if is_forward else None
-
-
-def _forward_input(site: Site) -> str | None:
-    """The first argument of the enclosing `forward`, if the code down to here shows that it is still a tensor."""
-    function = site.scope
-    name = _first_input(function)
-    if name is None:
-        return None
-    given = scopes.lookup(site, name)
-    members = map(expressions.member_read, given.reads_between(function.start, site.end))
-    is_rebound = any(each.role not in ("parameter", "update") for each in given.bindings_between(0, site.end))
-    is_shown = given.is_parameter and any(member in (*_SHAPE_MEMBERS, "device") for member in members)
-    return name if is_shown and not is_rebound else None
-
-
 def register_buffer(assignment: Site) -> Edits:
     """Turns `self.x = tensor` into a buffer. It is not persistent, so that existing checkpoints still load."""
     node = assignment.node
     if type(node) is not cst.Assign or len(node.targets) != 1 or type(node.targets[0].target) is not cst.Attribute:
         return None
     target, source = node.targets[0].target, assignment.source
+    if target.attr.value.startswith("__") or not attributes.can_register(assignment.at(target)):
+        return None  # Python changes a private name, but not in a string.
     own = functions.self_name(assignment.scope)
     start, end = layout.extent_with_parentheses(assignment.at(node.value))
     if not own or dotted_name(target.value) != own or "#" in source.text[assignment.start : start]:
@@ -218,12 +273,12 @@ def register_buffer(assignment: Site) -> Edits:
 
 def register_layers(assignment: Site) -> Edits:
     node = assignment.node
-    if type(node) is not cst.Assign or type(node.value) is cst.Tuple:
+    if type(node) is not cst.Assign or len(node.targets) != 1:
         return None
-    value = assignment.at(node.value)
-    is_dictionary = isinstance(node.value, cst.Dict | cst.DictComp) or expressions.called_name(value) == "dict"
-    container = spell(assignment, "torch.nn.ModuleDict" if is_dictionary else "torch.nn.ModuleList")
-    if container is None:
+    target, value = assignment.at(node.targets[0].target), assignment.at(node.value)
+    kind = attributes.container_for(target, value) if attributes.can_register(target) else None
+    container = kind and spell(assignment, f"torch.nn.{kind}")
+    if not container:
         return None
     if _is_empty(node.value):
         return [*container.imports, *edits.replace(value, f"{container.text}()")]

@@ -37,12 +37,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from devlint.fixes import placement
+from devlint.fixes import leaders, placement
 from devlint.fixes.porting import moves
 from devlint.fixes.proposal import Proposal, propose
 from devlint.rules.common import hardware, ports, uses
+from devlint.rules.common.tensors import has_foreign_member
 from devlint.rules.rule import Report, rule
-from devlint.syntax import literals
+from devlint.syntax import expressions, functions, literals, scopes
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import CodeFact, DeviceUse
 from devlint.tracer.libraries.at_hand import MoveBesideGpuTensor
@@ -89,7 +90,7 @@ def _placements(trace: Trace) -> Iterator[Report]:
                 f"This goes to the current GPU, which need not be the one that `{leader}` is on",
                 f"Use `{leader}.device`.",
                 "the index is lost here",
-                fix=partial(_following, use, leader),
+                fix=partial(_following, trace, use, leader),
             )
         elif _fails_without_gpu(trace, use) and once(uses.occasion(use)):
             report = Report(
@@ -116,10 +117,21 @@ def _where_chosen(trace: Trace, use: DeviceUse, report: Report) -> Report:
 def _seen_on_gpu(trace: Trace, use: DeviceUse) -> str | None:
     """A tensor that has passed `is_cuda`: in a test around this line, before an early exit, or in a caller."""
     beside = (fact.variable for fact in trace.at(use.site) if type(fact) is MoveBesideGpuTensor)
-    return placement.tensor_tested_for_gpu(use.site) or next(beside, None)
+    tested = filter(None, (placement.tensor_tested_for_gpu(use.site), *beside))
+    return next((name for name in tested if not _holds_switch(trace, use.site, name)), None)
 
 
-def _following(use: DeviceUse, leader: str) -> Proposal | None:
+def _holds_switch(trace: Trace, site: Site, name: str) -> bool:
+    """Options and networks may have an `is_cuda` of their own, and no `device`."""
+    if name == functions.self_name(site.scope) or scopes.lookup(site, f"{name}.is_cuda").bindings:
+        return True
+    members = {expressions.member_read(read) for read in scopes.lookup(site, name).reads}
+    return members == {"is_cuda"} or has_foreign_member(site.scope, name, trace.known)
+
+
+def _following(trace: Trace, use: DeviceUse, leader: str) -> Proposal | None:
+    if not leaders.is_more_than_a_flag(use.site, leader, trace.known):
+        return None
     return propose("Follow its device", placement.redirect(use, f"{leader}.device"))
 
 

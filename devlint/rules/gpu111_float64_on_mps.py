@@ -22,6 +22,7 @@ total = torch.zeros(4, dtype=torch.float32, device=device)
 ```
 
 The fix asks for float32 where the call names the type. It is unsafe, since precision is lost on every device.
+There is none while other float64 tensors would remain, since a product of the two types fails.
 """
 
 from __future__ import annotations
@@ -50,9 +51,12 @@ def check(trace: Trace) -> Iterator[Report]:
                 "Use float32 there, or keep the tensor on the CPU.",
                 "float64",
                 [(use.chosen_at, "the device can be mps")],
-                partial(_narrowing, use),
+                partial(_narrowing, trace, use),
             )
 
 
-def _narrowing(use: Float64OnMps) -> Proposal | None:
+def _narrowing(trace: Trace, use: Float64OnMps) -> Proposal | None:
+    narrowed = [each.site for each in trace.of(Float64OnMps) if placement.as_float32(each.site)]
+    if trace.mentions("from_numpy") or placement.has_other_float64(use.site, narrowed):
+        return None
     return propose("Use float32", placement.as_float32(use.site))

@@ -32,6 +32,7 @@ dist.all_reduce(count)
 ```
 
 The fix makes the tensor on the current GPU. It is unsafe, since the code that reads the result may need it on the CPU.
+There is none where a run can make the tensor and skip the collective.
 """
 
 from __future__ import annotations
@@ -39,7 +40,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from devlint.fixes import placement
+from devlint.fixes import leaders, placement
 from devlint.fixes.proposal import Proposal, propose
 from devlint.knowledge import Knowledge, guesses
 from devlint.rules.common import mixes
@@ -92,10 +93,21 @@ def _report(trace: Trace, call: TaggedCall, stray: list[Tensor], group: Mileston
         "Put the tensor on this rank's GPU.",
         "given a CPU tensor",
         [*((site, "it is on the CPU from here") for site in origins), (group.site, "the group uses NCCL")],
-        partial(_on_gpu, made, trace.known) if len(made) == len(stray) else None,
+        partial(_on_gpu, call, made, trace.known) if len(made) == len(stray) else None,
     )
 
 
-def _on_gpu(made: list[Site], known: Knowledge) -> Proposal | None:
+def _is_always_sent(made: Site, call: TaggedCall) -> bool:
+    """A run that skips the collective may have no GPU."""
+    steps = [*call.when.callers, call.site]
+    first = next((at for at, step in enumerate(steps) if step.scope == made.scope), None)
+    if first is None or not leaders.is_sure_to_run(steps[first], made):
+        return False
+    return all(leaders.is_sure_to_run(step, step.scope) for step in steps[first + 1 :])
+
+
+def _on_gpu(call: TaggedCall, made: list[Site], known: Knowledge) -> Proposal | None:
+    if not all(_is_always_sent(site, call) for site in made):
+        return None
     changes = [placement.make_on_current_gpu(site, known) for site in dict.fromkeys(made)]
     return propose("Make it on the GPU", None if None in changes else [edit for each in changes for edit in each or ()])

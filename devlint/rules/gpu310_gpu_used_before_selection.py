@@ -46,7 +46,7 @@ from devlint.fixes.proposal import Proposal, propose
 from devlint.knowledge import guesses
 from devlint.rules.common import ranks, uses
 from devlint.rules.rule import Report, rule
-from devlint.tracer.facts import CodeFact, DeviceUse, ProcessGroup, UnseenSetup
+from devlint.tracer.facts import CodeFact, DeviceUse, EnvWrite, ProcessGroup, UnseenSetup
 from devlint.tracer.libraries.ranks import Collective, Pinning, is_rank
 from devlint.tracer.logic import solver
 from devlint.tracer.logic.values import Symbol
@@ -155,6 +155,9 @@ def _is_in_group(trace: Trace, touch: CodeFact, group: ProcessGroup) -> bool:
 def _select_earlier(trace: Trace, touch: CodeFact, selection: DeviceUse) -> Proposal | None:
     if uses.tests_hardware(trace, touch) and not (type(touch) is DeviceUse and touch.api.needs_gpu):
         return None  # The line may also run with no GPU, where a selection fails.
+    written = trace.after(touch, EnvWrite, lambda write: precedes(write, selection))
+    if any(write.name in trace.known.variables for write in written):
+        return None  # The program may be giving itself a rank.
     return propose("Select the rank's GPU first", guards.select_before(touch, selection))
 
 

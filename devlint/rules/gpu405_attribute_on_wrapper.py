@@ -64,7 +64,7 @@ def check(trace: Trace) -> Iterator[Report]:
             else "Read it from the network inside, which is `.module`.",
             "the wrapper is passed here" if call else "read from the wrapper",
             [(wrapping.site, "it is wrapped here"), (read.site, "it is read here")],
-            None if call else partial(_unwrapping, read),
+            None if call else partial(_unwrapping, trace, read),
             at=call,
             cause=call,
             same_cause=[read.site] if call else (),
@@ -119,7 +119,19 @@ def _is_guarded_by_call(wrapper: Site) -> bool:
     return False
 
 
-def _unwrapping(read: WrapperRead) -> Proposal | None:
+def _unwrapping(trace: Trace, read: WrapperRead) -> Proposal | None:
     is_local = read.wrapping.site.scope == read.site.scope and not read.wrapping.is_prepared
     is_certain = is_local and read.is_wrapped is ALWAYS and read.wrapping.site.block.node in read.site.ancestors()
+    if not is_certain and any(_has_own_module(each, read.name) for each in trace.methods_named("__init__")):
+        return None
     return propose("Read it from the network inside", calls.unwrap(read.wrapper_at, is_certain=is_certain))
+
+
+def _has_own_module(constructor: Site, wanted: str) -> bool:
+    """Its class has both what is read and a part named `module`, and so would be taken for the wrapper."""
+    targets = (target for part in expressions.parts(constructor) for target in _targets_of(part))
+    members = set(map(scopes.attribute_bound, targets))
+    return "module" in members and wanted in {
+        *members,
+        *map(functions.function_name, functions.methods_beside(constructor)),
+    }

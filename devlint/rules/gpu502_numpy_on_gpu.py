@@ -40,4 +40,6 @@ def check(trace: Trace) -> Iterator[Report]:
     for conversion in conversions.to_numpy(trace):
         if conversion.reason.grounds is not Grounds.ARGUMENT or mixes.is_asked(conversion, conversion.reason):
             refuser = ".numpy()" if conversion.argument is None else "NumPy"
-            yield conversions.report(conversion, f"This tensor can be on a GPU, where {refuser} raises a TypeError")
+            yield conversions.report(
+                trace, conversion, f"This tensor can be on a GPU, where {refuser} raises a TypeError"
+            )

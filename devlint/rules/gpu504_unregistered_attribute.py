@@ -35,6 +35,7 @@ class Fade(torch.nn.Module):
 ```
 
 The fix registers it. It is unsafe: a buffer follows `.half()`, and registered layers change the state dict.
+There is none if other code assigns the attribute, or uses the container in a way that only a plain one allows.
 """
 
 from __future__ import annotations

@@ -28,6 +28,7 @@ class Gain(torch.nn.Module):
 ```
 
 The fix moves the data instead. It is unsafe, since the parameter starts to train and enters the state dict.
+There is none if the tensor is changed in place, which a parameter refuses.
 """
 
 from __future__ import annotations
@@ -35,7 +36,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from devlint.fixes import calls
+from devlint.fixes import attributes, calls
 from devlint.fixes.proposal import Proposal, propose
 from devlint.rules.rule import Report, rule
 from devlint.tracer.facts import StoredMovedParameter
@@ -56,4 +57,6 @@ def check(trace: Trace) -> Iterator[Report]:
 
 
 def _moving_data(stored: StoredMovedParameter) -> Proposal | None:
+    if attributes.would_refuse_writes(stored.move_at):
+        return None
     return propose("Move the data instead", calls.move_inside(stored.move_at))

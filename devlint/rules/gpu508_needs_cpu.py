@@ -43,7 +43,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from devlint.fixes import edits, placement
+from devlint.fixes import placement
 from devlint.fixes.proposal import Proposal, propose
 from devlint.fixes.safety import values
 from devlint.rules.common import mixes
@@ -70,7 +70,7 @@ def check(trace: Trace) -> Iterator[Report]:
     for use in trace.of(HostOnlyUse, lambda use: not use.when.is_caught):
         if mixes.happens_on_gpu(trace, use, use.reason):
             evidence = [(use.reason.put_at, "it is put on the device here")]
-            fix = partial(_copying, use) if use.purpose == "lengths" else None
+            fix = partial(_copying, trace, use) if use.purpose == "lengths" else None
             yield Report(use, *_ADVICE[use.purpose], "needs a CPU tensor", evidence, fix)
     for call in trace.of(TaggedCall, _shuffles_with_own_generator):
         if default := _gpu_default_at(trace, call):
@@ -107,8 +107,8 @@ def _names_gpu(trace: Trace, change: TaggedCall) -> bool:
     return "cuda" in name or any(type(use) is DeviceUse and use.kind == "gpu" for use in trace.at(change.site))
 
 
-def _copying(use: HostOnlyUse) -> Proposal | None:
-    return propose("Add .cpu()", edits.append(use.tensor_at, ".cpu()"), values.tensor_proof(use.tensor_at))
+def _copying(trace: Trace, use: HostOnlyUse) -> Proposal | None:
+    return propose("Add .cpu()", placement.copy_to_host(trace, use.tensor_at), values.tensor_proof(use.tensor_at))
 
 
 def _with_generator(call: TaggedCall) -> Proposal | None:

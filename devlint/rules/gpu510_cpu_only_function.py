@@ -72,7 +72,7 @@ def check(trace: Trace) -> Iterator[Report]:
     for conversion in conversions.to_numpy(trace):
         if conversion.reason.grounds >= Grounds.PARAMETER:
             yield conversions.report(
-                conversion, "This tensor comes from the caller. If it is on a GPU, NumPy refuses it"
+                trace, conversion, "This tensor comes from the caller. If it is on a GPU, NumPy refuses it"
             )
 
 

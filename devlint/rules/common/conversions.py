@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from devlint.fixes import calls, edits
+from devlint.fixes import calls, placement
 from devlint.fixes.proposal import Proposal, propose
 from devlint.fixes.safety import values
 from devlint.rules.common import mixes, tensors
@@ -23,16 +23,17 @@ def to_numpy(trace: Trace) -> Iterator[NumpyConversion]:
             yield conversion
 
 
-def report(conversion: NumpyConversion, message: str) -> Report:
+def report(trace: Trace, conversion: NumpyConversion, message: str) -> Report:
     reason = conversion.reason
     origin = "it comes from here" if reason.grounds is Grounds.ARGUMENT else "it is put on the device here"
     evidence = [(reason.put_at, origin)]
-    return Report(conversion, message, "Call .cpu() first.", "needs a CPU tensor", evidence, partial(_copy, conversion))
+    fix = partial(_copy, trace, conversion)
+    return Report(conversion, message, "Call .cpu() first.", "needs a CPU tensor", evidence, fix)
 
 
-def _copy(conversion: NumpyConversion) -> Proposal | None:
+def _copy(trace: Trace, conversion: NumpyConversion) -> Proposal | None:
     if (given := conversion.argument) is not None:
-        return propose("Add .cpu()", edits.append(given.site, ".cpu()") if type(given.value) is Tensor else None)
+        return propose("Add .cpu()", placement.copy_to_host(trace, given.site) if type(given.value) is Tensor else None)
     owner = expressions.receiver(conversion.site)
     return propose(
         "Add .cpu()", calls.insert_method(conversion.site, "cpu()"), values.tensor_proof(owner) if owner else None

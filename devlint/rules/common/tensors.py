@@ -13,13 +13,14 @@ def is_used_unlike_tensor(call: Site, known: Knowledge) -> bool:
 
     Networks, graph batches and other containers have `to`, `shape` or `numpy` too, and handle devices themselves.
     """
+    owner = expressions.receiver(call)
+    return owner is not None and has_foreign_member(call.scope, dotted_name(owner.node), known)
 
+
+def has_foreign_member(function: Site, name: str, known: Knowledge) -> bool:
     def is_foreign(member: contents.Member) -> bool:
         if member.is_called:
             return member.name in known.words["other-signs"]
         return member.name not in known.words["tensor-properties"] and not member.name.startswith(("is_", "_"))
 
-    owner = expressions.receiver(call)
-    return owner is not None and any(
-        map(is_foreign, contents.members_used(call.scope).get(dotted_name(owner.node), ()))
-    )
+    return any(map(is_foreign, contents.members_used(function).get(name, ())))
