@@ -27,18 +27,23 @@ def default_jobs() -> int:
 
 
 class Dispatcher:
-    """`jobs` is the number of worker processes. With 0 the work is done here, and None suits the machine."""
+    """`jobs` is the number of worker processes. With 0 the work is done here, and None suits the machine.
+
+    A batch of up to `most_done_here` files is done here too: a lasting process keeps its trees, and workers do not.
+    """
 
     def __init__(
         self,
         checker: FileChecker,
         *,
         jobs: int | None = 0,
+        most_done_here: int = 0,
         cache_folder: Path | None = None,
         progress: Callable[[int, int], None] = lambda done, total: None,
     ) -> None:
         self.checker = checker
         self._jobs = jobs
+        self._most_done_here = most_done_here
         self._cache_folder = cache_folder
         self._progress = progress
         self._known: dict[Path, FileResult] = {}
@@ -128,8 +133,9 @@ class Dispatcher:
                 self._progress(done, len(tasks))
 
     def _checked(self, tasks: list[Task]) -> Generator[tuple[Path, FileResult], None, None]:
+        is_done_here = self._jobs == 0 or len(tasks) <= self._most_done_here
         for position, task in enumerate(tasks):
-            if result := self.checker.check(task) if self._jobs == 0 else self.checker.screen(task):
+            if result := self.checker.check(task) if is_done_here else self.checker.screen(task):
                 yield task.path, result
                 continue
             # Only now is it known that libcst and the workers are needed at all.

@@ -29,10 +29,12 @@ from devlint.sources.discovery import Discovery
 from devlint.sources.document import Document, document_from_text
 from devlint.sources.kinds import KIND_BY_SUFFIX, is_of_no_kind
 
+_MOST_WITHOUT_WORKERS = 16
+
 
 class Engine:
     def __init__(self) -> None:
-        self._dispatcher = Dispatcher(FileChecker(Workspace()))
+        self._dispatcher = Dispatcher(FileChecker(Workspace()), jobs=None, most_done_here=_MOST_WITHOUT_WORKERS)
         self._half_typed = HalfTyped()
         self._not_on_disk: set[Path] = set()
 

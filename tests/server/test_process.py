@@ -101,3 +101,15 @@ def test_a_call_under_way_starts_no_engine_after_the_end():
         return set(me.children()) - before
 
     assert asyncio.run(close_during_a_call()) == set()
+
+
+def test_workers_check_many_callers_with_the_unsaved_buffers_and_then_end(editor, project):
+    helper = "import os\n\n\ndef hide():\n    os.environ['CUDA_VISIBLE_DEVICES'] = '1'\n"
+    caller = "import torch\nfrom gpus import hide\n\n{}hide()\n"
+    project.write({"gpus.py": helper, **{f"job_{number}.py": caller.format("") for number in range(20)}})
+    editor.open("job_7.py", caller.format("torch.cuda.init()\n"))
+    editor.open("gpus.py")
+    assert editor.codes("gpus.py") == ["GPU202"]
+    editor.close("job_7.py")
+    editor.pushed("gpus.py", lambda diagnostics: "GPU202" not in [each.code for each in diagnostics])
+    assert [each for each in engine_of(editor).children() if "resource_tracker" not in str(each.cmdline())] == []
