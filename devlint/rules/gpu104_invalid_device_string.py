@@ -55,7 +55,7 @@ def check(trace: Trace) -> Iterator[Report]:
             continue
         value = use.spelling.value
         literal = value.site if isinstance(value, Const | Text) else None
-        if text == "" and use.default_of is not None:
+        if (text == "" and use.default_of is not None) or _is_marker(trace, use, literal, text):
             continue
         is_digits = text == UNKNOWN_PART or text.isdigit()
         shown = "A string of digits" if text == UNKNOWN_PART else '"' + text.replace(UNKNOWN_PART, "...") + '"'
@@ -77,6 +77,16 @@ def check(trace: Trace) -> Iterator[Report]:
             yield replace(report, help="Give one index.")
             continue
         yield callers.at_faulty_call(trace, use, report)
+
+
+def _is_marker(trace: Trace, use: DeviceUse, literal: Site | None, text: str) -> bool:
+    """An object keeps a word such as "disk" in a device's place, and tests for it. Unseen callers may do so too."""
+    if literal is None or isinstance(literal, TextSite) or not use.when.context.is_synthetic_method:
+        return False
+    is_misspelling = spelling.respell_device(literal, text, trace.known.grammars[use.api.grammar]) is not None
+    if is_misspelling or not text.isalpha() or literal.scope == use.site.scope:
+        return False
+    return contents.string_openings(literal)[text] > 1
 
 
 def _wrong_part_from_outside(trace: Trace, use: DeviceUse) -> TextSite | None:

@@ -93,12 +93,22 @@ def note_result(t: DeviceState, result: Value) -> None:
         made = [(guard, each) for guard, each in options if type(each) is Tensor and each.made_without_device]
         if not made or any(type(each) is Tensor and each.move and not _is_given(t, each) for _, each in options):
             continue
-        other = next(filter(None, (_reason_for(t, each) for _, each in options)), None)
         for guard, tensor in made:
+            beside = set(_returned_beside(result, tensor))
+            other = next(filter(None, (_reason_for(t, each) for _, each in options if each not in beside)), None)
             reason = other or tensor.filled_from or tensor.dtype_from
             is_settled = tensor.attribute or tensor.is_parameter or tensor.is_moved_later
             if reason and tensor.made_without_device and not is_settled:
                 t.record(HostResult(tensor.made_without_device, t.now(guard), tensor, reason, other is not None))
+
+
+def _returned_beside(result: Value, tensor: Tensor) -> Iterator[Value]:
+    """Optional results shift each other's positions, so two may share one and yet not stand for each other."""
+    for _, option in alternatives(latest(result)):
+        if type(option) is Items and option.is_exact:
+            items = [[each for _, each in alternatives(item.value)] for item in option.known]
+            if any(tensor in item for item in items):
+                yield from (each for item in items if tensor not in item for each in item)
 
 
 def _is_given(t: DeviceState, tensor: Tensor) -> bool:
