@@ -8,7 +8,7 @@ from devlint.fixes import edits, layout
 from devlint.fixes.edits import Edits
 from devlint.knowledge import guesses
 from devlint.syntax import scopes
-from devlint.syntax.expressions import argument, called_name, is_string, receiver
+from devlint.syntax.expressions import argument, assigned_value, called_name, is_string, receiver
 from devlint.syntax.nodes import descendants, dotted_name, last_name
 from devlint.syntax.sites import Site
 
@@ -98,7 +98,7 @@ def assign_result(site: Site) -> Edits:
     target = receiver(site)
     if target is None or _has_call(target) or type(site.parent) is not cst.Expr:
         return None
-    if not isinstance(target.node, cst.Name | cst.Attribute | cst.Subscript):
+    if not _can_be_assigned(target):
         return None
     if type(target.node) is cst.Name and type(site.scope.node) is not cst.Module:
         # Assigning to an outer variable would make it local. Assigning to `x` in `for x in xs` leaves `xs` alone.
@@ -107,6 +107,17 @@ def assign_result(site: Site) -> Edits:
         if is_only_looped or not any(each.site.scope == site.scope for each in variable.bindings):
             return None
     return edits.surround(site.statement, f"{layout.on_one_line(target)} = ", "")
+
+
+def _can_be_assigned(target: Site) -> bool:
+    """A tuple's item cannot, nor can a property."""
+    node = target.node
+    if type(node) is cst.Subscript:
+        written = map(assigned_value, scopes.bindings_of(target.at(node.value)))
+        return not any(each and (type(each.node) is cst.Tuple or called_name(each) == "tuple") for each in written)
+    if type(node) is cst.Attribute:
+        return any(type(each.node) is cst.Attribute for each in scopes.bindings_of(target))
+    return type(node) is cst.Name
 
 
 def move_inside(site: Site) -> Edits:

@@ -53,12 +53,37 @@ def hoist(trace: Trace, write: Place, variable: str, above: Site) -> Hoist | Non
         return None
     # The order of two writes matters if they are of one variable, or if the second is made from the first.
     named = {string_value(node) for node in descendants(moved.node)} | {variable}
-    if any(variables_written(line) & named for line in passed):
+    overtaken = {name for line in passed for name in variables_written(line)}
+    if overtaken & named or (overtaken and uses_unnamed_variable(moved)):
         return None
     changes = [_insertion(target, [*imports, moved], lines), *(_removal(line) for line in (*imports, moved))]
     if write.source.kind == "python" and trace.reports_e402(write.source.path):
         changes += [edit for line in passed if line not in imports for edit in _excuse_import(line)]
     return Hoist(changes, moved, [line for line in passed if line not in imports], is_nested)
+
+
+def uses_unnamed_variable(line: Site) -> bool:
+    """It reads or writes the environment as a whole, or under a name that is not written out."""
+    for part in expressions.parts(line):
+        is_getter = scopes.qualified_name(part) == "os.getenv"
+        is_use = not part.is_within(cst.Import, cst.ImportFrom) and getattr(part.parent, "attr", None) is not part.node
+        if is_use and (is_getter or is_environment(part)) and not all(map(string_value, _keys(part))):
+            return True
+    return False
+
+
+def _keys(environ: Site) -> list[cst.CSTNode]:
+    """What names the variables in this use. For a use of the whole, that is the use itself."""
+    if (entry := expressions.subscripted(environ)) is not None:
+        return [getattr(each.slice, "value", each) for each in cst.ensure_type(entry.node, cst.Subscript).slice]
+    callee = environ.at(environ.parent) if environ.parent and expressions.member_read(environ) else environ
+    call = callee.parent if expressions.is_called(callee) else None
+    if type(call) is not cst.Call or not call.args or any(each.star for each in call.args):
+        return [environ.node]
+    first = call.args[0]
+    if type(first.value) is cst.Dict:
+        return [getattr(each, "key", each) for each in first.value.elements]
+    return [] if first.keyword and expressions.member_read(environ) == "update" else [first.value]
 
 
 def variables_written(line: Site) -> set[str]:

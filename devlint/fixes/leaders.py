@@ -10,11 +10,10 @@ from devlint.syntax.nodes import dotted_name, last_name
 from devlint.syntax.sites import Site
 
 OF_TENSORS = ("device", "dtype", "shape", "size")
-GIVING_TUPLES = ("chunk", "split", "unbind", "sort", "topk", "meshgrid")
 _EXITS = (cst.Return, cst.Raise, cst.Break, cst.Continue)
 _BRANCHES = (cst.If, cst.IfExp, cst.BooleanOperation, cst.Try, cst.Match, cst.Lambda)
+_METHOD_TOPICS = ("tensor-signs", "combining", "keeping", "array-methods", "tensor-only-methods")
 _TYPE_TESTS = ("getattr", "hasattr", "is_tensor", "isinstance", "type")
-_TAKING_PACKED_SEQUENCES = {"RNN", "LSTM", "GRU"}
 
 
 def leader_in(device: str) -> str:
@@ -105,12 +104,24 @@ def _is_given_tensor(target: Site, known: Knowledge) -> bool:
 def _shows_tensor(read: Site, known: Knowledge) -> bool:
     member, call = expressions.member_read(read), expressions.call_given(read)
     if member:
-        signs = known.words["tensor-signs"] | known.words["combining"] | known.words["keeping"]
+        signs = frozenset[str]().union(*(known.words[topic] for topic in _METHOD_TOPICS))
         is_called = expressions.is_called(read.at(read.parent or read.node))
         return member in ("shape", "ndim", "device") or (is_called and member in (*signs, "cpu"))
     if call is not None:
         return read == expressions.argument(call, 0) and _takes_only_tensors(call, known)
-    return type(getattr(read.parent, "operator", None)) is cst.MatrixMultiply
+    return type(getattr(read.parent, "operator", None)) is cst.MatrixMultiply or _is_residual(read, known)
+
+
+def _is_residual(read: Site, known: Knowledge) -> bool:
+    """The first input of `forward` is added to a tensor. Another input may well be a number there."""
+    total, function = read.parent, read.scope
+    is_first = functions.function_name(function) == "forward" and functions.required_parameters(function)[:1] == [
+        read.text
+    ]
+    if not is_first or type(total) is not cst.BinaryOperation or type(total.operator) is not cst.Add:
+        return False
+    other = read.at(total.right if total.left is read.node else total.left)
+    return _takes_only_tensors(other, known) or any(_is_given_tensor(each, known) for each in scopes.bindings_of(other))
 
 
 def _takes_only_tensors(call: Site, known: Knowledge) -> bool:
@@ -119,17 +130,19 @@ def _takes_only_tensors(call: Site, known: Knowledge) -> bool:
         return False
     callee, name = call.at(call.node.func), expressions.called_name(call)
     if scopes.qualified_name(callee).startswith("torch."):
-        return name in known.words["keeping"] and name not in GIVING_TUPLES
+        others = known.words["giving-tuples"] | known.words["taking-lists"] | known.words["taking-numbers"]
+        return name in (known.words["keeping"] | known.words["combining"]) - others
     kinds = layer_kinds(callee)
-    return bool(kinds) and kinds <= known.words["weighted-layers"] - _TAKING_PACKED_SEQUENCES
+    return bool(kinds) and kinds <= known.words["weighted-layers"] - known.words["taking-packed-sequences"]
 
 
-def may_be_packed(value: Site) -> bool:
+def is_recurrent_input(value: Site, known: Knowledge) -> bool:
     """It is the input of a recurrent layer, which also takes a packed sequence. That has no `device`."""
     call = expressions.call_given(value)
     if call is None or value != expressions.argument(call, 0):
         return False
-    return not layer_kinds(call.at(cst.ensure_type(call.node, cst.Call).func)).isdisjoint(_TAKING_PACKED_SEQUENCES)
+    kinds = layer_kinds(call.at(cst.ensure_type(call.node, cst.Call).func))
+    return not kinds.isdisjoint(known.words["taking-packed-sequences"])
 
 
 def _is_taken_as_data(read: Site, known: Knowledge) -> bool:

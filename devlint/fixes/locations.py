@@ -41,7 +41,7 @@ class Locations:
             if move.api.needs_gpu and not move.when.path.conditions
         }
         self._devices_in = cache(self._find_devices_in)
-        self._statements_with_move = cache(lambda file: {move.site.statement for move in self._moves[file]})
+        self._moves_by_statement = cache(self._find_moves)
         self._uses_of = cache(self._find_uses_of)
 
     def for_load(self, load: UnmappedLoad) -> str | None:
@@ -68,7 +68,17 @@ class Locations:
         return self._is_for_device(load) if not verdicts else all(verdicts)
 
     def _find_uses_of(self, variable: scopes.Identifier) -> bool:
-        return any(map(self._is_for_device, variable.reads)) and not any(map(_may_need_cpu, variable.reads))
+        reads = variable.reads
+        if not any(map(self._is_for_device, reads)) or any(map(_may_need_cpu, reads)):
+            return False
+        return not any(self._is_computed_with_elsewhere(read) for read in reads)
+
+    def _is_computed_with_elsewhere(self, read: Site) -> bool:
+        """An entry that was saved from the CPU may meet other tensors there."""
+        while (entry := expressions.subscripted(read)) is not None:
+            read = entry
+        is_operand = type(read.parent) is cst.BinaryOperation and not self._is_operand_beside_move(read)
+        return is_operand and not self._uses.is_plain_entry(read)
 
     def _is_for_device(self, value: Site) -> bool:
         calls = (node for node in value.ancestors() if type(node) is cst.Call)
@@ -77,7 +87,14 @@ class Locations:
 
     def _is_operand_beside_move(self, value: Site) -> bool:
         is_operand = type(value.parent) is cst.BinaryOperation
-        return is_operand and value.statement in self._statements_with_move(value.source.path)
+        moves = self._moves_by_statement(value.source.path).get(value.statement, ())
+        return is_operand and bool(moves) and {move.node for move in moves}.isdisjoint(value.ancestors())
+
+    def _find_moves(self, file: Path) -> dict[Site, list[Site]]:
+        found = defaultdict(list)
+        for move in self._moves[file]:
+            found[move.site.statement].append(move.site)
+        return found
 
     def _device_in_scope(self, load: Site) -> str | None:
         may_be_number = self._devices_in(load.scope)

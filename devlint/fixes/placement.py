@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 import libcst as cst
 
-from devlint.fixes import attributes, calls, edits, layout, leaders
+from devlint.fixes import attributes, calls, containers, edits, layout, leaders
 from devlint.fixes.edits import Edits
 from devlint.fixes.imports import spell
 from devlint.knowledge import Knowledge
@@ -41,39 +41,6 @@ def tensor_tested_for_gpu(site: Site) -> str | None:
             return name if name and not scopes.is_rebound_between(site, name, test.end, site.statement.start) else None
         inner = outer
     return None
-
-
-def fallback_variable(test: Site, wanted_at: Site) -> str | None:
-    """The variable in which a test for a GPU leaves the device, if it can be read from here."""
-    statement = test.statement
-    assignments = [node for node in descendants(statement.node) if type(node) is cst.Assign]
-    names = {dotted_name(node.targets[0].target) for node in assignments if _may_be_cpu_device(node.value)} - {""}
-    if len(names) != 1:
-        return None
-    name, home = names.pop(), statement.scope
-    if home == wanted_at.scope:
-        return name if statement.end <= wanted_at.start and wanted_at.statement != statement else None
-    function = wanted_at.scope
-    if type(function.node) is not cst.FunctionDef:
-        return None
-    head, _, attribute = name.partition(".")
-    if attribute and head == functions.self_name(home):
-        own = functions.self_name(function)
-        return f"{own}.{attribute}" if own else None
-    is_global = any(node in statement.fragment.body for node in (statement.node, statement.parent))
-    is_shadowed = scopes.lookup(wanted_at, head).scope is not None
-    return name if is_global and type(home.node) is cst.Module and not is_shadowed else None
-
-
-def _may_be_cpu_device(node: cst.CSTNode) -> bool:
-    """The device itself, and not a network or a tensor that is sent there."""
-    if type(node) is cst.IfExp:
-        return _may_be_cpu_device(node.body) or _may_be_cpu_device(node.orelse)
-    if type(node) is cst.BooleanOperation:
-        return _may_be_cpu_device(node.left) or _may_be_cpu_device(node.right)
-    if type(node) is cst.Call and last_name(node.func) == "device":
-        return bool(node.args) and _may_be_cpu_device(node.args[0].value)
-    return string_value(node) == "cpu"
 
 
 def make_on(made: Site, device: str, known: Knowledge) -> Edits:
@@ -115,8 +82,12 @@ def is_written_to(value: Site) -> bool:
 
 def moved_once_made(made: Site, device: str) -> Edits:
     """The copy of a tensor that asks for gradients is no leaf, so it gets none and no optimizer takes it."""
+    return None if asks_for_gradients(made) else edits.append(made, f".to({device})")
+
+
+def asks_for_gradients(made: Site) -> bool:
     trains = expressions.argument(made, keyword="requires_grad")
-    return None if trains and dotted_name(trains.node) != "False" else edits.append(made, f".to({device})")
+    return trains is not None and dotted_name(trains.node) != "False"
 
 
 def device_given_at(move: Site | None, wanted_at: Site) -> str | None:
@@ -184,16 +155,13 @@ def has_other_float64(file: Site, narrowed: Collection[Site]) -> bool:
     )
 
 
-def leader_of(made: Site, partner: Site, known: Knowledge) -> str | None:
+def leader_of(trace: Trace, made: Site, partner: Site) -> str | None:
     """An expression for the partner's device that can be read where the CPU tensor is made, or a likely stand-in."""
-    function = made.scope
+    function, known = made.scope, trace.known
     if type(function.node) is not cst.FunctionDef:
         return None
     required, is_same_statement = functions.required_parameters(function), made.statement == partner.statement
-    may_be_packed = leaders.may_be_packed(partner) and not leaders.is_used_as_tensor(
-        partner, dotted_name(partner.node), known
-    )
-    if partner.scope == function and not may_be_packed:
+    if partner.scope == function and not _may_be_packed(trace, partner):
         if _is_plain(partner) and is_same_statement and not made.is_within(cst.BaseComp):
             return layout.on_one_line(partner)
         name = expressions.receiver_name(partner)
@@ -210,6 +178,13 @@ def leader_of(made: Site, partner: Site, known: Knowledge) -> str | None:
         if is_input and leaders.is_used_as_tensor(made, name, known):
             return name
     return _matrix_factor(partner) if is_same_statement else None
+
+
+def _may_be_packed(trace: Trace, value: Site) -> bool:
+    known = trace.known
+    if not leaders.is_recurrent_input(value, known) or not trace.mentions(*known.words["sequence-packers"]):
+        return False
+    return not leaders.is_used_as_tensor(value, dotted_name(value.node), known)
 
 
 def _variables_behind(partner: Site, made: Site) -> set[str]:
@@ -271,12 +246,12 @@ def register_buffer(assignment: Site) -> Edits:
     ]
 
 
-def register_layers(assignment: Site) -> Edits:
+def register_layers(assignment: Site, known: Knowledge) -> Edits:
     node = assignment.node
     if type(node) is not cst.Assign or len(node.targets) != 1:
         return None
     target, value = assignment.at(node.targets[0].target), assignment.at(node.value)
-    kind = attributes.container_for(target, value) if attributes.can_register(target) else None
+    kind = containers.container_for(target, value, known) if attributes.can_register(target) else None
     container = kind and spell(assignment, f"torch.nn.{kind}")
     if not container:
         return None

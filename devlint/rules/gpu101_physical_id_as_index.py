@@ -60,7 +60,8 @@ from devlint.tracer.trace import Trace, coincide
 
 @rule("error", exposed_on=("scheduled",), sees_launches=True)
 def check(trace: Trace) -> Iterator[Report]:
-    for use, index, write in _physical_indices(trace):
+    found = list(_physical_indices(trace))
+    for use, index, write in found:
         evidence = uses.index_evidence(use)
         if write is not None:
             evidence.insert(1, (write.site, f"it is written to {write.name} here"))
@@ -69,6 +70,10 @@ def check(trace: Trace) -> Iterator[Report]:
         # A script that writes one setting to the mask and uses it as an index is itself wrong, whatever the setting.
         is_own_mask = write is not None and not isinstance(write.site, TextSite)
         is_outside = callers.written_outside(use) is not None and not is_own_mask
+        fix = partial(_renumbering_text if is_outside else _renumbering, trace, use, index, write)
+        beside = [each for each in found if each[0].site == use.site]
+        if not is_outside and len({other.argument for other, _, _ in beside}) > 1:
+            fix = partial(_renumbering_call, trace, beside)
         report = Report(
             use,
             "A physical GPU ID is used as an index. The mask renumbers the visible GPUs from 0, so with a mask such as "
@@ -76,7 +81,7 @@ def check(trace: Trace) -> Iterator[Report]:
             "Use the ID's position in the mask: 0 for the first, 1 for the second.",
             "used as an index here",
             evidence,
-            None if late else partial(_renumbering_text if is_outside else _renumbering, trace, use, index, write),
+            None if late else fix,
             cause=index.site if isinstance(index, Const) else use.index.site,
         )
         yield report if is_own_mask and callers.written_outside(use) else callers.at_faulty_call(trace, use, report)
@@ -153,6 +158,14 @@ def _renumbering_text(trace: Trace, use: DeviceUse, index: Const | Symbol, write
     is_whole_mask = isinstance(index, Symbol) and written is not None and written.subject is index.subject
     changes = texts.set_index(word, 0, is_unknown=True) if word and is_whole_mask and not use.is_whole_list else None
     return propose("Use its position in the mask", changes)
+
+
+def _renumbering_call(trace: Trace, found: list[tuple[DeviceUse, Const | Symbol, EnvWrite | None]]) -> Proposal | None:
+    """A wrapper's `device_ids` and its `output_device` have to agree."""
+    first = {use.argument: (use, index, write) for use, index, write in reversed(found)}
+    parts = [_renumbering(trace, *each) for each in first.values()]
+    changes = None if None in parts else [edit for part in parts if part for edit in part.edits]
+    return propose("Use their positions in the mask", changes, replaces_value=True, concerns=[found[0][0].site])
 
 
 def _renumbering(trace: Trace, use: DeviceUse, index: Const | Symbol, write: EnvWrite | None) -> Proposal | None:

@@ -24,7 +24,8 @@ net = torch.nn.Linear(4, 2).to(device)
 scores = net(torch.ones(4).to(device))
 ```
 
-The unsafe fix uses the fallback's device, where that is in scope. With GPU110 selected, that rule's fix does the rest.
+The unsafe fix uses the fallback's device, where that is in scope, is set by then, and is no later card than the first.
+With GPU110 selected, that rule's fix does the rest.
 """
 
 from __future__ import annotations
@@ -33,6 +34,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from devlint.fixes import placement
+from devlint.fixes.fallbacks import variable_for
 from devlint.fixes.proposal import Proposal, propose
 from devlint.knowledge import guesses
 from devlint.rules.common import hardware, ports, uses
@@ -71,17 +73,14 @@ def _fix(trace: Trace, use: DeviceUse, fallbacks: list[Fallback]) -> Proposal | 
     port = ports.port_if_asked(trace, use)
     if port and use.index is not None:
         return port()
-    return _redirecting(use, fallbacks) or (port() if port else None)
+    return _redirecting(trace, use, fallbacks) or (port() if port else None)
 
 
-def _redirecting(use: DeviceUse, fallbacks: list[Fallback]) -> Proposal | None:
-    variables = {placement.fallback_variable(fallback.site, use.site) for fallback in fallbacks} - {None}
+def _redirecting(trace: Trace, use: DeviceUse, fallbacks: list[Fallback]) -> Proposal | None:
+    variables = {variable_for(trace, fallback, use) for fallback in fallbacks} - {None}
     variable = variables.pop() if len(variables) == 1 else None
     if variable is None or (integer_of(use.index.value) if use.index else 0):
         return None  # Another card than the first was meant.
-    chosen = fallbacks[0].site.statement
-    if chosen.scope == use.site.scope and scopes.is_rebound_between(use.site, variable, chosen.end, use.site.start):
-        return None
     return propose(f"Use `{variable}`", placement.redirect(use, variable))
 
 

@@ -19,7 +19,8 @@ device = "cuda" if torch.cuda.is_available() else "cpu"
 ```
 
 The fix adds the call. It is safe if the branch goes straight on to use the GPU, so that it cannot work without one
-today, and the call starts the driver no earlier than anything else does.
+today, and the call starts the driver no earlier than anything else does. There is none above a write of the
+mask that is in time today.
 """
 
 from __future__ import annotations
@@ -54,4 +55,6 @@ def check(trace: Trace) -> Iterator[Report]:
 
 
 def _calling(trace: Trace, test: UncalledTest) -> Proposal | None:
+    if order.would_freeze_mask(trace, test):
+        return None
     return propose("Add the call", edits.append(test.site, "()"), order.calling_test_proof(trace, test))

@@ -30,6 +30,7 @@ device = "cuda" if torch.cuda.is_available() else "cpu"
 ```
 
 The fix hoists the write. It is unsafe, since the variable then takes effect.
+There is none if the mask would then hide a GPU that the program asks for.
 """
 
 from __future__ import annotations
@@ -70,6 +71,8 @@ def check(trace: Trace) -> Iterator[Report]:
 
 
 def _hoisting(trace: Trace, write: EnvWrite, above: Site) -> Proposal | None:
+    if writes.would_hide_used_gpu(trace, write, write.name):
+        return None
     moved = hoist(trace, write.site, write.name, above)
     return propose("Move it above the import", moved.edits if moved else None)
 

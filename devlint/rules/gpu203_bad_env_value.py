@@ -54,26 +54,25 @@ _LIST_HELP = 'Join the IDs with commas, as in "0,1".'
 def check(trace: Trace) -> Iterator[Report]:
     for write in trace.of(EnvWrite):
         if (variable := trace.known.variable(write.name)) is not None and not write.when.is_protected:
-            yield from _check_write(trace.known, write, variable)
+            yield from _check_write(trace, write, variable)
     for assignment in trace.of(ShellAssignment):
         variable = trace.known.variable(assignment.name)
         if variable and assignment.value is not None and (fault := _fault(trace.known, variable, assignment.value)):
             yield Report(assignment, f"{assignment.name} {fault[0]}", fault[1], "set here")
 
 
-def _check_write(known: Knowledge, write: EnvWrite, variable: Variable) -> Iterator[Report]:
+def _check_write(trace: Trace, write: EnvWrite, variable: Variable) -> Iterator[Report]:
     value, at = write.value, write.value_at if isinstance(write.value_at, Site) else None
     evidence = [uses.origin_of(part) for part in writes.ingredients(value)][:1]
     when = " when the default is used" if write.default_of else ""
-    inner = value.parts[0] if type(value) is Text and len(value.parts) == 1 else ""
-    joined = partial(_joining, at) if at and variable.is_mask else None
+    joined = partial(_joining, trace, write, at) if at and variable.is_mask else None
     if (
         _is_list(value)
         or type(value) is Flag
         or getattr(value, "form", None) == "int"
         or (type(value) is Const and not isinstance(value.value, str))
     ):
-        is_none = type(value) is Const and value.value is None
+        is_none = _is_none(value)
         converted = partial(_converting, at) if at and not is_none else None
         message = f"{write.name} is given a value that is not a string, which raises a TypeError{when}"
         advice = (
@@ -84,19 +83,23 @@ def _check_write(known: Knowledge, write: EnvWrite, variable: Variable) -> Itera
             else "Convert it with str()."
         )
         yield Report(write, message, advice, "set here", evidence, joined if _is_list(value) else converted)
-    elif variable.is_mask and not isinstance(inner, str) and _is_list(inner.value):
+    elif variable.is_mask and _is_text_of_list(value):
         message = f"{write.name} is given a list's text, brackets and all, which hides every GPU"
         yield Report(write, message, _LIST_HELP, "set here", evidence, joined)
     elif variable.is_mask and write.default_of and string_of(value) == "None":
         message = f'{write.name} is set to "None" when the default is used, which hides every GPU'
         yield Report(write, message, "Set it only when there is a value.", "set here", evidence)
-    elif isinstance(value, Const | Text) and (fault := _fault(known, variable, outline(value))):
+    elif isinstance(value, Const | Text) and (fault := _fault(trace.known, variable, outline(value))):
         listed = value.site if isinstance(value.site, TextSite) else None
         evidence = [(write.site, "the file is loaded here")] if listed else evidence
         yield Report(write, f"{write.name} {fault[0]}{when}", fault[1], "set here", evidence, at=listed)
 
 
-def _joining(value: Site) -> Proposal | None:
+def _joining(trace: Trace, write: EnvWrite, value: Site) -> Proposal | None:
+    written = [each.value for each in trace.of(EnvWrite) if each.value_at == write.value_at]
+    written += [part.default for part in writes.ingredients(write.value) if isinstance(part, Symbol) and part.default]
+    if not all(_is_list(each) or _is_text_of_list(each) or _is_none(each) for each in written):
+        return None  # The same line also writes a number or a string, which cannot be joined.
     return propose("Join the IDs", spelling.join_ids(value))
 
 
@@ -106,6 +109,15 @@ def _converting(value: Site) -> Proposal | None:
 
 def _is_list(value: Value) -> bool:
     return type(value) is Items or (isinstance(value, Symbol) and value.form == "list")
+
+
+def _is_text_of_list(value: Value) -> bool:
+    inner = value.parts[0] if type(value) is Text and len(value.parts) == 1 else ""
+    return not isinstance(inner, str) and _is_list(inner.value)
+
+
+def _is_none(value: Value) -> bool:
+    return type(value) is Const and value.value is None
 
 
 def _is_misspelled(name: str, options: tuple[str, ...]) -> bool:

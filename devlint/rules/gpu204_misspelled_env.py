@@ -19,6 +19,7 @@ os.environ["CUDA_VISIBLE_DEVICES"] = "1"
 ```
 
 The fix corrects the name. It is unsafe, since the variable then takes effect.
+There is none if the mask would then hide a GPU that the program asks for.
 """
 
 from __future__ import annotations
@@ -31,7 +32,7 @@ from functools import lru_cache, partial
 from devlint.fixes import spelling
 from devlint.fixes.proposal import Proposal, propose
 from devlint.knowledge import Knowledge
-from devlint.rules.common import commands
+from devlint.rules.common import commands, writes
 from devlint.rules.rule import Report, rule
 from devlint.syntax.sites import Place, TextSite
 from devlint.tracer.facts import EnvRead, EnvWrite, ShellAssignment
@@ -58,13 +59,15 @@ def check(trace: Trace) -> Iterator[Report]:
                 f"The variable is {meant}.",
                 "misspelled",
                 [(write.site if listed else None, "the file is loaded here")],
-                partial(_renaming, listed.range if listed else write.name_at, write.name, meant),
+                partial(_renaming, trace, write, listed.range if listed else write.name_at, meant),
                 at=listed,
             )
 
 
-def _renaming(place: Place, name: str, meant: str) -> Proposal | None:
-    return propose("Correct the name", spelling.rename_variable(place, name, meant))
+def _renaming(trace: Trace, write: EnvWrite | ShellAssignment, place: Place, meant: str) -> Proposal | None:
+    if writes.would_hide_used_gpu(trace, write, meant):
+        return None
+    return propose("Correct the name", spelling.rename_variable(place, write.name, meant))
 
 
 def _meant(name: str, known: Knowledge) -> str | None:

@@ -151,6 +151,9 @@ def _guard(trace: Trace, use: DeviceUse, sentinel: str) -> Proposal | None:
     if use.api.role == "selects":
         is_counted = uses.tests_hardware(trace, use)
         return guards.propose_guard(trace, use, "Guard the call", skip_if=sentinel, check_count=not is_counted)
+    is_text = any(isinstance(other, Symbol) and other.form == "str" for other in uses.other_indices(trace, use))
+    if is_text and sentinel != "None":
+        return None  # A string cannot be compared with a number.
     opening, closing = ("(", " or 0)") if sentinel == "None" else ("max(", ", 0)")
     is_number = (
         not use.is_whole_list

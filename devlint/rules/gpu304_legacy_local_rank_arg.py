@@ -37,7 +37,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from devlint.fixes import options
+from devlint.fixes import indices, options
 from devlint.fixes.proposal import Proposal, propose
 from devlint.rules.common import launches, uses
 from devlint.rules.rule import Report, rule
@@ -63,7 +63,7 @@ def check(trace: Trace) -> Iterator[Report]:
                 "Take the default from LOCAL_RANK, and accept both --local_rank and --local-rank.",
                 f"{flag} is not accepted",
                 [(started.place, "it is started here")],
-                partial(_defaulting, option, declared),
+                partial(_defaulting, trace, option, declared),
                 launch="fails",
             )
             continue
@@ -95,7 +95,7 @@ def check(trace: Trace) -> Iterator[Report]:
                 (use.site if use else None, "it picks the GPU here"),
                 (started.place if started else None, "it is started here"),
             ],
-            partial(_defaulting, option, declared),
+            partial(_defaulting, trace, option, declared),
             launch=None if not (started and started.job.sets_local_rank) else "fits" if flag in declared else "fails",
         )
 
@@ -129,8 +129,13 @@ def _is_refused(trace: Trace, option: Option, flag: str) -> bool:
     return any(parsing.is_strict and flag not in parsing.flags for parsing in parsings)
 
 
-def _defaulting(option: Option, declared: set[str]) -> Proposal | None:
-    return propose("Default to LOCAL_RANK", options.default_from_variable(option, "LOCAL_RANK", declared))
+def _defaulting(trace: Trace, option: Option, declared: set[str]) -> Proposal | None:
+    carriers = trace.of(DeviceUse, partial(_carries, flag=option.value))
+    is_text = any(use.index and indices.is_concatenated(use.index.site) and use.spelling for use in carriers)
+    changes = options.default_from_variable(
+        option, "LOCAL_RANK", declared, is_text=is_text and option.value.form == "str"
+    )
+    return propose("Default to LOCAL_RANK", changes)
 
 
 def _carries(use: DeviceUse, flag: Symbol) -> bool:

@@ -66,9 +66,10 @@ def check(trace: Trace) -> Iterator[Report]:
 
 
 def _mapping(uses: CheckpointUses, locations: Locations, load: UnmappedLoad, keyword: str) -> Proposal | None:
-    is_forwarded = scopes.lookup(load.site, keyword).is_parameter
-    proof = uses.proof(load, is_forwarded=is_forwarded)
-    if is_forwarded:
+    given = scopes.lookup(load.site, keyword)
+    proof = uses.proof(load, is_forwarded=given.is_parameter)
+    # One that the function already uses may be meant for another file.
+    if given.is_parameter and (proof or not given.reads):
         location: str | None = keyword
     else:
         location = layout.quoted("cpu", load.site) if proof else locations.for_load(load)

@@ -45,5 +45,5 @@ def check(trace: Trace) -> Iterator[Report]:
             "Save `.module`, or better its state dict.",
             "saved here",
             [(save.wrapper.made.site, "it is wrapped here"), (save.wrapper_at, "this is the wrapper")],
-            partial(saves.unwrapping, save),
+            partial(saves.unwrapping, trace, save),
         )

@@ -22,6 +22,7 @@ torch.save(net.module.state_dict(), "net.pt")
 ```
 
 The fix saves the state of `.module`. It is unsafe, since code that loads the file may expect the prefix.
+There is none if the wrapper also loads a state.
 """
 
 from __future__ import annotations
@@ -44,5 +45,5 @@ def check(trace: Trace) -> Iterator[Report]:
             "Save the state dict of `.module`.",
             "saved here",
             [(save.wrapper.made.site, "it is wrapped here"), (save.wrapper_at, "its state is taken here")],
-            partial(saves.unwrapping, save),
+            partial(saves.unwrapping, trace, save),
         )

@@ -21,6 +21,7 @@ batch = batch.to("cuda")
 ```
 
 The fix assigns the result. It is unsafe, since later code may rely on the tensor staying put.
+There is none for a tensor that asks for gradients, since its copy gets none, or that goes on to `.numpy()`.
 """
 
 from __future__ import annotations
@@ -28,7 +29,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from devlint.fixes import calls
+from devlint.fixes import calls, leaders, placement
 from devlint.fixes.proposal import Proposal, propose
 from devlint.knowledge import Knowledge
 from devlint.rules.common import tensors
@@ -50,12 +51,24 @@ def check(trace: Trace) -> Iterator[Report]:
                 "Assign the result.",
                 "has no effect",
                 [(move.tensor.made_without_device, "the tensor is made here")],
-                None if move.tensor.is_registered else partial(_assigning, move.site),
+                None if move.tensor.is_registered else partial(_assigning, move),
             )
 
 
-def _assigning(move: Site) -> Proposal | None:
-    return propose("Assign the result", calls.assign_result(move))
+def _assigning(move: DiscardedMove) -> Proposal | None:
+    made = move.tensor.made_without_device
+    if (made and placement.asks_for_gradients(made)) or _goes_to_numpy(move.site):
+        return None
+    return propose("Assign the result", calls.assign_result(move.site))
+
+
+def _goes_to_numpy(move: Site) -> bool:
+    owner = expressions.receiver(move)
+    if owner is None or not dotted_name(owner.node) or expressions.called_name(move) == "cpu":
+        return False
+    later = (read for read in leaders.reads_of_value(move, dotted_name(owner.node)) if read.start > move.end)
+    methods = ([*map(expressions.called_name, expressions.chained_calls(read))] for read in later)
+    return any("numpy" in each and "cpu" not in each and "to" not in each for each in methods)
 
 
 def _may_be_meant(move: DiscardedMove, known: Knowledge) -> bool:

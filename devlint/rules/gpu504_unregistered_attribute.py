@@ -43,7 +43,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from devlint.fixes import placement
+from devlint.fixes import attributes, placement
 from devlint.fixes.proposal import Proposal, propose
 from devlint.rules.common import mixes
 from devlint.rules.rule import Report, rule
@@ -65,7 +65,7 @@ def check(trace: Trace) -> Iterator[Report]:
                 "Register it as a buffer.",
                 "not a buffer",
                 [(mix.site, "it meets the input here")],
-                None if mix.cpu_tensor.is_in_container else partial(_as_buffer, assignment),
+                None if mix.cpu_tensor.is_in_container else partial(_as_buffer, trace, assignment),
                 at=assignment,
             )
     for late in trace.of(LateLayer):
@@ -86,17 +86,21 @@ def check(trace: Trace) -> Iterator[Report]:
             "Hold them in a ModuleList or a ModuleDict.",
             "not registered",
             [(call.site, "one of them meets the input here")],
-            partial(_as_layers, call.listed_at),
+            partial(_as_layers, trace, call.listed_at),
             at=call.listed_at,
         )
 
 
-def _as_buffer(assignment: Site) -> Proposal | None:
+def _as_buffer(trace: Trace, assignment: Site) -> Proposal | None:
+    if attributes.is_inherited(assignment, trace.methods_named):
+        return None
     return propose("Register it as a buffer", placement.register_buffer(assignment))
 
 
-def _as_layers(assignment: Site) -> Proposal | None:
-    return propose("Register the layers", placement.register_layers(assignment))
+def _as_layers(trace: Trace, assignment: Site) -> Proposal | None:
+    if attributes.is_inherited(assignment, trace.methods_named):
+        return None
+    return propose("Register the layers", placement.register_layers(assignment, trace.known))
 
 
 def _is_moved_by_hand(assignment: Site) -> bool:

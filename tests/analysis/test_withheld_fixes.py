@@ -56,6 +56,78 @@ THROUGH_LAYERS = "return self.layers[0](x)"
 GROUP = 'dist.init_process_group("nccl")\n'
 SELECT = 'torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))'
 
+FALLBACK = 'torch.device("cuda" if torch.cuda.is_available() else "cpu")'
+MASK = 'os.environ["CUDA_VISIBLE_DEVICES"]'
+MOVE = "torch.ones(1).cuda()"
+PAST_THE_MASK = 'torch.ones(1).to("cuda:<<1||0>>")'
+
+
+def option(settings, name="gpu"):
+    parser = "import argparse;; p = argparse.ArgumentParser()"
+    return f"{parser};; p.add_argument('--{name}', {settings});; a = p.parse_args()\n"
+
+
+def trainer(setup, other="class Other(Base):"):
+    return f"""
+class Base:
+    def __init__(self):
+        {setup}
+    def build(self):
+        pass
+{other}
+    def build(self):
+        return {MOVE}
+"""
+
+
+SCRIPT_HEAD = "import os\nimport torch\nfrom torch import nn\n"
+WITHHELD_IN_SCRIPTS = {
+    "GPU105": {
+        "another class": trainer(f"self.device = {FALLBACK};; Other.build(self)", "class Other<<||(Base)>>:")
+        + "Base()",
+        "an early method": trainer(f"<<self.build();; ||>>self.device = {FALLBACK}<<||;; self.build()>>") + "Other()",
+        "an early function": f"def f(): return {MOVE}\n<<f();; ||>>device = {FALLBACK}<<||;; f()>>",
+        "a condition": f"<<if os.getenv('A'): ||>>device = {FALLBACK}\n{MOVE}",
+        "a later value": f"device = {FALLBACK}\ndef f(): return {MOVE}\n<<device||other>> = 'cpu';; f()",
+        "a second card": f"device = {FALLBACK.replace('cuda', 'cuda:<<1||0>>', 1)};; {MOVE}",
+        "a comprehension": f"device = {FALLBACK};; [{MOVE} for <<device||_>> in range(2)]",
+        "TorchScript": f"device = {FALLBACK}\n<<@torch.jit.script||>>\ndef f(x): return x.cuda()",
+    },
+    "GPU106": {"a later mask": f"if torch.cuda.is_available: print(1)\n<<{MASK} = '1'||>>"},
+    "GPU109": {
+        "no index": 'torch.cuda.device("cuda<<||:0>>")',
+        "None": option("type=int<<||, default=0>>") + "torch.cuda.device(a.gpu)",
+        "a fallback": f"<<device = {FALLBACK};; ||>>torch.cuda.device(0)",
+        "past the mask": f"{MASK} = '1';; torch.cuda.device(<<1||0>>)",
+        "a later mask": f"torch.cuda.device(0)<<;; {MASK} = '1'||>>",
+    },
+    "GPU201": {
+        "a computed name": f"os.environ['G'] = '1';; {MASK} = os.getenv(<<'g'.upper()||'H'>>, '0')",
+        "the whole environment": f"os.environ['G'] = '1';; {MASK} = '{{G}}'.format(<<**os.environ||G=1>>)",
+    },
+    "GPU202": {
+        "an index": f"torch.cuda.is_available();; {MASK} = '1';; {PAST_THE_MASK}",
+        "no GPU left": f"{MOVE};; {MASK} = '<<||0>>'",
+    },
+    "GPU203": {
+        "a number as default": option("nargs='+', default=<<0||[0]>>") + f"{MASK} = str(a.gpu)",
+        "a number from a caller": f"def f(ids): {MASK} = str(ids)\nf([0, 1]);; f(<<0||[0]>>)",
+    },
+    "GPU204": {"an index": f"os.environ['CUDA_VISIBLE_DEVICE'] = '1';; {PAST_THE_MASK}"},
+    "GPU205": {"an index": f"os.system('export CUDA_VISIBLE_DEVICES=1');; {PAST_THE_MASK}"},
+    "GPU301": {"a string": "rank = <<||int>>(os.getenv('LOCAL_RANK', -1));; torch.ones(1).to(f'cuda:{rank}')"},
+    "GPU403": {
+        "a wrapper that loads": "net = nn.DataParallel(nn.Linear(1, 1));; torch.save(net.state_dict(), 'a');; "
+        "net<<||.module>>.load_state_dict(torch.load('a'))"
+    },
+    "GPU501": {
+        "a leaf": "x = torch.ones(1<<, requires_grad=True||>>);; x.cuda()",
+        "NumPy": "x = torch.ones(1);; x.cuda();; x<<||.cpu()>>.numpy()",
+        "a tuple": "xs = <<(torch.ones(1),)||[torch.ones(1)]>>;; xs[0].cuda()",
+        "a property": "x = torch.ones(1);; x<<.T||>>.cuda()",
+    },
+}
+
 WITHHELD = {
     "GPU111": {
         "another float64": """
@@ -169,6 +241,51 @@ def test_fix_is_withheld(project, code, name):
     assert None not in helped
 
 
+@pytest.mark.parametrize(
+    ("code", "name"), [(code, name) for code in WITHHELD_IN_SCRIPTS for name in WITHHELD_IN_SCRIPTS[code]]
+)
+def test_fix_is_withheld_in_a_script(project, code, name):
+    sources = (source.replace(HEAD, SCRIPT_HEAD) for source in twins(WITHHELD_IN_SCRIPTS[code][name]))
+    harmed, helped = (offered(source, code) for source in sources)
+    assert set(harmed) == {None}
+    assert helped
+    assert None not in helped
+
+
+CHANGED = {
+    "a rank that is used as text": (
+        "GPU304",
+        option("default=<<'0'||0>>", "local_rank") + "torch.ones(1).to(<<'cuda:' + ||>>a.local_rank)",
+        "int",
+    ),
+    "an entry that stays on the CPU": (
+        "GPU401",
+        "saved = torch.load('a');; net.to(gpu).load_state_dict(saved['net']);; "
+        "<<(x - saved['mean']).to(gpu)||x.to(gpu) - saved['mean'];; print(saved['epoch'] + 1)>>",
+        "map_location=gpu",
+    ),
+    "a location that is for another file": (
+        "GPU401",
+        function("<<torch.load('a', map_location);; ||>>return torch.load('b')", "map_location"),
+        "=map_location",
+    ),
+}
+
+
+@pytest.mark.parametrize(("code", "template", "text"), CHANGED.values(), ids=CHANGED)
+def test_another_fix_is_chosen(project, code, template, text):
+    assert [text in offered(source, code)[0] for source in twins(template)] == [False, True]
+
+
+def test_the_ids_of_a_wrapper_are_renumbered_together(project):
+    source = option("default='0'") + (
+        f"{MASK} = a.gpu;; ids = [int(each) for each in a.gpu.split(',')];; "
+        "nn.DataParallel(net, device_ids=ids, output_device=ids[0])"
+    )
+    (fix,) = offered(next(twins(source)).replace(HEAD, SCRIPT_HEAD), "GPU101")
+    assert fix.replace("0", "", 1) == "list(range(len()))"
+
+
 ONES = "w = torch.ones(x.shape[0]).cuda()"
 NOT_FOLLOWED = {
     "a checked shape": function("assert x.shape<< == ()||[0] == 3>>;; return torch.ones(3).cuda() * x"),
@@ -204,6 +321,44 @@ def test_port_follows_only_what_is_on_the_gpu(project, name):
 def test_the_input_that_the_partner_comes_of_is_followed(project):
     source, _ = twins(network(LINEAR, "return self.fc(x) + torch.zeros(lengths.shape[0], 3)", "lengths, x"))
     assert offered(source, "GPU503") == [", device=x.device"]
+
+
+@pytest.mark.parametrize(
+    "forward",
+    [
+        "h = torch.zeros(1, 1, 3);; return self.rnn(x, h)",
+        "return self.fc(torch.zeros(3)) + x",
+        "p = self.fc(torch.zeros(3));; return x + p",
+        "z = torch.zeros(3);; y = x.mean(1);; return self.fc(y + z)",
+        "z = torch.zeros(3);; y = nn.functional.linear(x, self.fc.weight);; return y + z",
+    ],
+)
+def test_an_ordinary_input_is_followed(project, forward):
+    source, _ = twins(network(f"{LINEAR};; self.rnn = nn.GRU(3, 3)", forward))
+    assert offered(source.replace(HEAD, "import torch\nfrom torch import nn\n"), "GPU503") == [", device=x.device"]
+
+
+@pytest.mark.parametrize(("name", "is_fixed"), [("m", False), ("n", True)])
+def test_an_attribute_of_a_base_in_another_file_is_not_registered(project, name, is_fixed):
+    base, _ = twins(network(f"self.{name} = None", "return x"))
+    child, _ = twins("from base import Net as Base" + network("self.m = torch.ones(3)", "return x + self.m"))
+    (project.root / "base.py").write_text(base)
+    (project.root / "child.py").write_text(child.replace("nn.Module", "Base"))
+    assert "GPU504" in project.run("check", "--select=GPU504").out
+    assert ("register_buffer" in project.run("check", "--select=GPU504", "--diff", "--unsafe-fixes").out) is is_fixed
+
+
+def test_port_reads_no_attribute_that_a_subclass_lacks(project):
+    sources = twins("""
+class Base:
+    def __init__(self):
+        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    def make(self):
+        return torch.ones(1).cuda()
+class Child(Base):
+    def __init__(self): <<pass||super().__init__()>>""")
+    sources = (source.replace(HEAD, "import torch\n") for source in sources)
+    assert ["self.device" in offered(source, "GPU110")[0] for source in sources] == [False, True]
 
 
 def test_an_ordered_dictionary_becomes_a_module_dict(project):

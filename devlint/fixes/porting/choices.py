@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from devlint.fixes import families
 from devlint.fixes.imports import top_level
 from devlint.fixes.porting import asking
 from devlint.syntax import expressions, functions, scopes
@@ -109,6 +110,8 @@ def _attributes_of_self(site: Site) -> Iterator[DeviceVariable]:
     methods = functions.methods_beside(site.scope) if own else ()
     constructor = next((each for each in methods if functions.function_name(each) == "__init__"), None)
     if constructor is None or constructor == site.scope or own != functions.self_name(constructor):
+        return
+    if families.may_be_skipped(constructor):
         return
     for line in map(constructor.at, cst.ensure_type(constructor.node, cst.FunctionDef).body.body):
         if any(

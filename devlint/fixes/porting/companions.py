@@ -16,7 +16,6 @@ from devlint.syntax.sites import Site
 _MOVED = "<moved>"
 _BRANCHES = (cst.If, cst.IfExp, cst.BooleanOperation, cst.Match, cst.Try, cst.For, cst.While)
 _EXITS = (cst.Return, cst.Break, cst.Continue, cst.Yield)
-_GIVING_SCALARS = ("squeeze", "new", "new_zeros", "new_ones", "new_full", "new_empty", "new_tensor")
 _Roots = frozenset[str]
 """Code for the devices that a value is known to share, as they were when the move ran."""
 
@@ -182,9 +181,9 @@ class _Flow:
                 return frozenset()  # It may be a scalar, whose device says nothing.
             code = dotted_name(device.node) if is_library or name == "to" else ""
             return self._held(device, code, code) if code and code not in self._assigned else frozenset()
-        if not (inner and (is_library or owner)) or name not in self._words["keeping"] or name in leaders.GIVING_TUPLES:
+        if not (inner and (is_library or owner)) or name not in self._words["keeping"] - self._words["giving-tuples"]:
             return frozenset()
-        return inner[0] & {_MOVED} if name in _GIVING_SCALARS else inner[0]
+        return inner[0] & {_MOVED} if name in self._words["giving-scalars"] else inner[0]
 
     def _is_weighted_layer(self, callee: Site) -> bool:
         """Any other member of a network may move what it is given."""

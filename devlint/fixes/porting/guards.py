@@ -14,7 +14,7 @@ from devlint.fixes.imports import Spelling
 from devlint.fixes.porting import asking
 from devlint.knowledge import Api, Knowledge
 from devlint.syntax import expressions, scopes
-from devlint.syntax.nodes import dotted_name, is_main_guard, is_same_code
+from devlint.syntax.nodes import dotted_name, is_main_guard, is_same_code, string_value
 from devlint.syntax.sites import Site
 from devlint.tracer.trace import Trace
 
@@ -251,6 +251,21 @@ def _tests_passed(site: Site) -> Iterator[Site]:
     for inner, outer in pairwise((site.node, *site.ancestors())):
         if isinstance(outer, cst.If | cst.IfExp) and outer.body is inner:
             yield site.at(outer.test)
+
+
+def maps_to_gpu(location: Site) -> bool:
+    """It is a dictionary of locations, written here or assigned above, that sends some tensors to a GPU."""
+    written = [expressions.assigned_value(each) for each in scopes.bindings_of(location)] or [location]
+    tables = [each for each in written if each and type(each.node) is cst.Dict]
+    entries = (part for each in tables for part in expressions.parts(each) if type(part.node) is cst.DictElement)
+    targets = (entry.at(cst.ensure_type(entry.node, cst.DictElement).value) for entry in entries)
+    nodes = (part.node for each in targets if type(each.node) is not cst.IfExp for part in expressions.parts(each))
+    texts = (node.value if type(node) is cst.FormattedStringText else string_value(node) for node in nodes)
+    return len(tables) == len(written) and any(text.partition(":")[0] == "cuda" for text in texts if text)
+
+
+def load_to_cpu(location: Site) -> Edits:
+    return asking.or_else(location, layout.quoted("cpu", location))
 
 
 def enter_no_gpu(call: Site) -> Edits:

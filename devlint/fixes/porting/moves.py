@@ -10,7 +10,7 @@ from devlint.fixes.imports import Spelling, spell
 from devlint.fixes.porting import asking, choices, companions, definition, guards
 from devlint.knowledge import Api
 from devlint.syntax import expressions, functions, scopes
-from devlint.syntax.nodes import dotted_name
+from devlint.syntax.nodes import dotted_name, string_value
 from devlint.syntax.sites import Site, TextSite
 from devlint.tracer.facts import CodeFact, DeviceUse
 from devlint.tracer.libraries.objects import Tensor
@@ -162,7 +162,14 @@ def _device(
                 return Spelling(name, list(changes))
     if given is None or gpu == "cuda":
         return definition.module_device(trace, site)
-    return definition.module_device(trace, site, layout.quoted(gpu, site) if gpu else layout.on_one_line(given))
+    code = layout.quoted(gpu, site) if gpu else layout.on_one_line(_index_in(given) or given)
+    return definition.module_device(trace, site, code)
+
+
+def _index_in(device: Site) -> Site | None:
+    """The `i` of `torch.device("cuda", i)`, a call that fails on what stands in for an index where there is no GPU."""
+    kind = expressions.argument(device, 0, "type") if choices.is_device_call(device) else None
+    return expressions.argument(device, 1, "index") if kind and string_value(kind.node) == "cuda" else None
 
 
 def at_source(trace: Trace, use: CodeFact, source: Site) -> Edits:

@@ -105,12 +105,20 @@ class CheckpointUses:
         return is_state or isinstance(entry.parent, cst.AssignTarget | cst.Del) or all(map(_is_no_tensor, indices))
 
     def _is_harmless_entry(self, entry: Site, key: cst.CSTNode) -> bool:
+        return self._is_plain(entry, key) or self._is_harmless(entry)
+
+    def is_plain_entry(self, entry: Site) -> bool:
+        """Such as `saved["epoch"]`, which holds no tensor."""
+        node = entry.node
+        return type(node) is cst.Subscript and self._is_plain(entry, getattr(node.slice[0].slice, "value", node))
+
+    def _is_plain(self, entry: Site, key: cst.CSTNode) -> bool:
         name = string_value(key) or ""
         stem = name.rstrip("0123456789")
         is_plain = (
             guesses.PLAIN_ENTRY.ends(stem) or guesses.PLAIN_KEY.is_whole(stem)
         ) and name not in self._tensor_keys
-        return (is_plain and not self._is_used_as_tensor(entry)) or self._is_harmless(entry)
+        return is_plain and not self._is_used_as_tensor(entry)
 
     def _is_used_as_tensor(self, value: Site) -> bool:
         """Itself, or through the variable that it is assigned to."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import libcst as cst
 
-from devlint.fixes.hoist import Hoist, is_environment, variables_written
+from devlint.fixes.hoist import Hoist, is_environment, uses_unnamed_variable, variables_written
 from devlint.fixes.imports import bindings, small_statements
 from devlint.fixes.proposal import Proof
 from devlint.syntax import expressions, functions, scopes
@@ -29,6 +29,12 @@ def is_mask_untouched(trace: Trace, since: EnvWrite | EnvRead, use: DeviceUse) -
 def is_mask_written_after(trace: Trace, fact: Fact) -> bool:
     masks = (write for write in trace.including_unreachable(EnvWrite) if trace.known.is_mask(write.name))
     return any(precedes(fact, write) for write in masks)
+
+
+def would_freeze_mask(trace: Trace, fact: Fact) -> bool:
+    """If the driver started here, a write that takes effect today would be ignored."""
+    later = trace.after(fact, EnvWrite, lambda write: trace.known.is_mask(write.name))
+    return any(trace.milestone_before(write, ["driver"]) is None for write in later)
 
 
 def fails_without_gpu(use: DeviceUse) -> bool:
@@ -122,7 +128,7 @@ def _is_inert(trace: Trace, line: Site, written: set[str]) -> bool:
         return False
     if variables_written(line):
         calls = (each for each in expressions.parts(line) if type(each.node) is cst.Call)
-        return all(map(_only_computes, calls)) and not _mentions(line, written)
+        return all(map(_only_computes, calls)) and not _mentions(line, written) and not uses_unnamed_variable(line)
     parts = list(expressions.parts(line))
     return not _mentions(line, written) and all(_is_inert_part(trace, part) for part in parts)
 

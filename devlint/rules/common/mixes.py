@@ -144,7 +144,7 @@ def other_side(mix: DeviceMix | HostResult) -> tuple[Site | None, str]:
 
 
 def following(trace: Trace, made: Site, mix: DeviceMix) -> Proposal | None:
-    leader = placement.leader_of(made, mix.partner_at, trace.known)
+    leader = placement.leader_of(trace, made, mix.partner_at)
     if leader is None:
         device = placement.device_given_at(mix.reason.put_at, made)
         return propose("Make it on the same device", placement.make_on(made, device, trace.known) if device else None)

@@ -36,6 +36,8 @@ def cuda_only_calls(trace: Trace) -> Iterator[tuple[CodeFact, str]]:
             yield call, "Training with `SyncBatchNorm`"
         elif _gpu_backend(trace, call):
             yield call, "The NCCL back end"
+        elif _gpu_locations(call):
+            yield call, "This `map_location`"
     for named in trace.including_unreachable(LegacyTypeNamed):
         if not named.when.is_protected and _is_converted_to(named.site):
             yield named, _quoted(named.api.name)
@@ -52,7 +54,9 @@ def _is_cuda_only(use: DeviceUse) -> bool:
         return (
             is_bound and use.kind == "gpu" and (index or 0) >= 0 and not use.follows_tensor and not uses.is_default(use)
         )
-    return api.role in ("selects", "queries") and uses.needs_gpu(use) and ".cuda." in api.name
+    # These refuse the device of a tensor that is on the CPU.
+    needs_gpu = uses.needs_gpu(use) or (api.needs_gpu and use.follows_tensor)
+    return api.role in ("selects", "queries") and needs_gpu and ".cuda." in api.name
 
 
 def _sets_cuda_type(call: TaggedCall) -> bool:
@@ -64,6 +68,11 @@ def _gpu_backend(trace: Trace, call: TaggedCall) -> Site | None:
     if given is None or type(given.value) is not Const or given.value.value not in trace.known.words["gpu-backends"]:
         return None
     return given.site
+
+
+def _gpu_locations(call: TaggedCall) -> Site | None:
+    given = call.arguments.get(call.api.position, *call.api.keywords) if "maps-locations" in call.api.tags else None
+    return given.site if given and guards.maps_to_gpu(given.site) else None
 
 
 def _is_converted_to(tensor_type: Site) -> bool:
@@ -98,6 +107,8 @@ def _guarded(trace: Trace, need: CodeFact) -> Edits:
         return guards.without_gpu_arguments(trace, site, backend) if is_written else None
     if api.model == "wrapper":
         return guards.without_gpu_arguments(trace, site)
+    if type(need) is TaggedCall and (locations := _gpu_locations(need)):
+        return guards.load_to_cpu(locations) if locations in expressions.arguments(site) else None
     if "converts-for-gpu" in api.tags:
         return guards.skip_conversion(trace, site, expressions.argument(site, 0, "module"))
     return guards.enter_no_gpu(site) if api.role == "enters" else guards.guard(trace, site, api)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from devlint.fixes import calls
 from devlint.fixes.proposal import Proposal, propose
 from devlint.knowledge import guesses
+from devlint.syntax import expressions, scopes
 from devlint.tracer.facts import WrapperSave
 from devlint.tracer.logic import solver
 from devlint.tracer.trace import Trace
@@ -22,7 +23,10 @@ def wrapper_saves(trace: Trace, *, only_state: bool) -> Iterator[WrapperSave]:
             yield save
 
 
-def unwrapping(save: WrapperSave) -> Proposal | None:
+def unwrapping(trace: Trace, save: WrapperSave) -> Proposal | None:
+    members = map(expressions.member_read, scopes.reads_of(save.wrapper_at))
+    if save.only_state and not trace.known.words["weight-restorers"].isdisjoint(members):
+        return None  # The wrapper loads a state too, and needs the prefix.
     is_local = save.wrapper.made.site.scope == save.wrapper_at.scope
     is_certain = is_local and solver.implies(save.when.path.conditions, save.conditions)
     return propose("Save the network inside the wrapper", calls.unwrap(save.wrapper_at, is_certain=is_certain))

@@ -6,12 +6,22 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from devlint.rules.common import uses
 from devlint.syntax import expressions
 from devlint.syntax.nodes import is_same_code
 from devlint.syntax.sites import Site, TextSite
-from devlint.tracer.facts import ChildStart, EnvRead, EnvWrite, Fact, Milestone, UnnamedEnvWrite
+from devlint.tracer.facts import (
+    ChildStart,
+    DeviceUse,
+    EnvRead,
+    EnvWrite,
+    Fact,
+    Milestone,
+    ShellAssignment,
+    UnnamedEnvWrite,
+)
 from devlint.tracer.logic.values import Const, Symbol, Text, Value, alternatives, string_of
-from devlint.tracer.trace import Trace, precedes
+from devlint.tracer.trace import Trace, coincide, precedes
 
 
 def mask_writes(trace: Trace) -> list[EnvWrite]:
@@ -45,7 +55,21 @@ def ingredients(value: Value) -> Iterator[Const | Symbol]:
 
 def visible_ids(write: EnvWrite) -> list[str] | None:
     """The entries of a constant mask that is well formed."""
-    text = string_of(write.value)
+    return _entries(string_of(write.value))
+
+
+def would_hide_used_gpu(trace: Trace, write: EnvWrite | ShellAssignment, name: str) -> bool:
+    """The write has no effect today. As the variable `name`, it would take away a GPU that the program asks for."""
+    text = string_of(write.value) if isinstance(write.value, Value) else write.value
+    ids = _entries(text) if trace.known.is_mask(name) else None
+    if ids is None:
+        return False
+    past = [use for use, _, number in uses.constant_indices(trace) if number >= len(ids)]
+    needs = past if ids else trace.of(DeviceUse, uses.needs_gpu)
+    return any(coincide(write, use) and trace.can_run_with(use, gpus=len(ids)) for use in needs)
+
+
+def _entries(text: str | None) -> list[str] | None:
     if text is None or not re.fullmatch(r"(?:\s*(?:-?\d+|(?:GPU|MIG)-[\w/-]+)\s*(?:,|$))*\s*", text):
         return None
     entries = [entry.strip() for entry in text.split(",") if entry.strip()]

@@ -50,7 +50,7 @@ class Repairs:
                 if diagnosis.mistake == "attribute":
                     yield propose("Register it as a buffer", placement.register_buffer(assignment))
                 else:
-                    yield propose("Register the layers", placement.register_layers(assignment))
+                    yield propose("Register the layers", placement.register_layers(assignment, self._known))
 
     def _copy_to_host(self, diagnosis: Diagnosis, sighting: Sighting) -> Proposal | None:
         site = self._site(diagnosis.spot)
