@@ -88,7 +88,7 @@ def _name_rank(use: DeviceUse) -> _Rank | None:
     if name:
         return _Rank(name, [], [])
     fresh = edits.unused_name(index, "local_rank", "gpu_index", "selected_gpu")
-    if fresh is None:
+    if fresh is None or type(statement.scope.node) is cst.ClassDef:  # There it would become an attribute.
         return None
     return _Rank(fresh, [f"{fresh} = {layout.on_one_line(index)}"], edits.replace(index, fresh))
 

@@ -364,3 +364,9 @@ class Child(Base):
 def test_an_ordered_dictionary_becomes_a_module_dict(project):
     source, _ = twins(network("self.layers = OrderedDict(a=nn.Linear(3, 3))", 'return self.layers["a"](x)'))
     assert offered(source, "GPU504") == ["nn.ModuleDict()"]
+
+
+def test_a_check_of_the_rank_adds_no_attribute_to_a_class():
+    sources = twins('<<class Setup||def setup()>>:\n    torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))')
+    sources = (source.replace(HEAD, "import os\nimport torch\n") for source in sources)
+    assert [offered(source, "GPU302")[0] is not None for source in sources] == [False, True]
