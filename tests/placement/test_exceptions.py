@@ -20,6 +20,14 @@ FOLLOWING_FIRST = {
     **{name: f"gpu.{name}((two, two))" for name in ("broadcast_to", "tile")},
     **{name: f"gpu.{name}(one)" for name in ("tensor_split", "split", "chunk", "flatten", "topk")},
     **{name: f"torch.{name}(gpu, cpu)[0]" for name in ("broadcast_tensors", "atleast_1d", "atleast_2d", "atleast_3d")},
+    **{
+        f"{kind}_pool{count}d": f"F.{kind}_pool{count}d(gpu.view(4, {'1, ' * count}), [one] * {count})"
+        for kind in ("avg", "max", "adaptive_avg", "adaptive_max")
+        for count in (1, 2, 3)
+    },
+    "affine_grid": "F.affine_grid(gpu.new_ones(1, 2, 3), [one, one, two, two], align_corners=False)",
+    "upsample": "F.upsample(gpu[None], size=(two,))",
+    "fold": "F.fold(gpu.view(1, 4, 1), (two, two), 2)",
     "copy": "gpu.copy_(cpu)",
     "resize": "gpu.resize_(two, two)",
     "resize_as": "gpu.resize_as_(cpu)",

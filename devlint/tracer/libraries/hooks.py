@@ -38,7 +38,7 @@ from devlint.tracer.libraries import (
 from devlint.tracer.libraries.configuration import access, changes, loaders, paths
 from devlint.tracer.libraries.configuration.objects import Configuration
 from devlint.tracer.libraries.objects import Device, Made, Network, Tensor, Tokens, Uncalled, Wrapper
-from devlint.tracer.libraries.placement import inputs, meetings, passes, places, presumptions
+from devlint.tracer.libraries.placement import inputs, makers, meetings, passes, places, presumptions
 from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.conditions import ALWAYS, NEVER, Condition
 from devlint.tracer.logic.items import Items
@@ -89,6 +89,7 @@ class DeviceHooks:
             return tensors.symbol_attribute(self._t, owner, name)
         if isinstance(owner, Network):
             places.anchor_member(self._t, owner, name)
+            passes.anchor_weight(self._t, owner, name)
         if type(owner) is Tensor:
             return tensors.attribute(self._t, owner, name)
         return devices.attribute(owner, name) if type(owner) is Device else None
@@ -110,6 +111,8 @@ class DeviceHooks:
         inputs.forget(t, owner)
         if type(owner) is Tensor and name == "data":
             places.forget(owner)
+        elif name == "data" and type(value) is Tensor and type(owner) is Symbol and places.is_building(t):
+            return Tensor(Device(None))  # A parameter's contents move with it.
         return value
 
     def indexing(self, container: Operand, key: Key, site: Site) -> None:
@@ -156,7 +159,7 @@ class DeviceHooks:
             networks.note_kept(value.value)
 
     def added(self, value: Value, container_at: Site) -> None:
-        networks.note_listed(self._t, value, container_at)
+        networks.note_added(self._t, value, container_at)
 
     def overwritten(self, holder: Holder) -> None:
         changes.forget(self._t, holder)
@@ -164,9 +167,11 @@ class DeviceHooks:
     def element(self, iterable: Value) -> Value | None:
         if isinstance(iterable, Network):
             return networks.member(self._t, iterable)
-        return places.derived(iterable, may_be_scalar=True) if type(iterable) is Tensor else None
+        return places.row_of(iterable) if type(iterable) is Tensor else None
 
     def unpacked(self, value: Value) -> Value | None:
+        if type(value) is Tensor and value.dimensions:
+            return places.row_of(value)
         if type(value) is Tensor:
             # A network with several outputs may have moved some of them.
             return value if value.is_certain or value.move is None else places.anchor_result(self._t, Symbol(), [value])
@@ -271,6 +276,8 @@ class DeviceHooks:
             return wrappers.noted(t, callee, wrapped)
         if isinstance(callee, External | Uncalled):
             return models.call_external(t, callee.function if isinstance(callee, Uncalled) else callee, arguments)
+        if makers.converts_pictures(t, callee):
+            return makers.read_on_host(arguments.site)
         return passes.call(t, callee, arguments)
 
     def move(self, receiver: Operand, name: str, arguments: Arguments) -> Value | None:

@@ -26,7 +26,7 @@ from devlint.tracer.libraries import (
 )
 from devlint.tracer.libraries.configuration import access
 from devlint.tracer.libraries.objects import Network, Parser
-from devlint.tracer.libraries.placement import host, inputs
+from devlint.tracer.libraries.placement import host, inputs, makers
 from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.conditions import Condition, any_of
 from devlint.tracer.logic.values import Const, Flag, Operand, Symbol, Value
@@ -53,7 +53,9 @@ def call_external(t: DeviceState, function: External, arguments: Arguments) -> V
         devices.call(t, t.known.apis["transformers.from_pretrained"], arguments)
     if network := networks.build(t, name, arguments):
         return network
-    if name.startswith("torch."):
+    if made := makers.call_external(t, name, arguments):
+        return made
+    if name.startswith("torch.") or tensors.is_borrowed_operation(t, name, arguments):
         return tensors.call_function(t, t.known.apis["torch.*"], arguments, name)
     return None
 
@@ -99,6 +101,7 @@ def call_method(t: DeviceState, receiver: Operand, name: str, arguments: Argumen
         devices.call_method(t, receiver, name)
         or classes.parse(t, owner, name, arguments.site)
         or checkpoints.call_method(owner, name)
+        or makers.call_method(t, receiver, name, arguments)
         or tensors.call_method(t, receiver, name, arguments)
     )
 

@@ -24,6 +24,8 @@ _DEVICE_LIKE = re.compile(r"(?i)cuda|gpu|^[\d,]+$")
 
 def move(t: DeviceState, receiver: Operand, name: str, arguments: Arguments) -> Value | None:
     """On a tensor, on a network, or on something that may be either."""
+    if name == "type" and _is_cpu_type(t, arguments.first):
+        name = "cpu"
     if name not in _MOVES or not all(_can_move(t, value, name) for _, value in alternatives(receiver.value)):
         return None
     device = _destination(t, receiver, name, arguments)
@@ -69,6 +71,12 @@ def move(t: DeviceState, receiver: Operand, name: str, arguments: Arguments) -> 
         return result
 
     return for_each(receiver.value, moved_one)
+
+
+def _is_cpu_type(t: DeviceState, value: Value) -> bool:
+    """As `torch.LongTensor` is. What `torch.Tensor` means can be changed."""
+    package, _, name = value.qualified.rpartition(".") if type(value) is External else ("", "", "")
+    return package == "torch" and name != "Tensor" and name in t.known.words["cpu-factories"]
 
 
 def _looks_like_tensor(value: Value, site: Site) -> bool:

@@ -7,6 +7,8 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from devlint.knowledge import Api, Knowledge, guesses
+from devlint.syntax import expressions, scopes
+from devlint.syntax.memo import once_per_site
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import StoredMovedParameter, Wrap
 from devlint.tracer.libraries import devices, processes
@@ -33,6 +35,7 @@ from devlint.tracer.python.arguments import Arguments
 from devlint.tracer.python.objects import Class, External, Function, Instance, Mapping
 
 _RETURNS_ITSELF = {"eval", "train", "half", "float", "double", "bfloat16", "apply", "requires_grad_", "share_memory"}
+_READING_METHODS = ("", "get", "items", "keys", "values")
 _MOVING_METHODS = ("to", "cuda", "_apply")
 
 
@@ -139,16 +142,19 @@ def adopt(t: DeviceState, owner: Network, name: str, value: Value, statement: Si
     elif type(value) is Tensor and type(earlier) is Tensor and earlier.is_registered and not value.moved_parameter:
         return replace(value, is_registered=True) if value.move and not places.is_building(t) else earlier
     elif type(value) is Items and value.stored_at is None and not _is_looked_after(t, owner, name):
-        length, value = value.length, value.successor(value.known, value.is_exact)
+        held = [item._replace(value=_as_held(t, item.value, statement, is_listed=True)) for item in value.known]
+        length, value = value.length, value.successor(held, value.is_exact)
         value.stored_at, value.length = statement, length
         t.store.assign(value.cell, Items.CONTENTS, value)
         note_listed(t, value, statement)
     elif type(value) is Mapping and value.stored_at is None and not _is_looked_after(t, owner, name):
         t.store.assign(value.notes, Mapping.STORED_AT, Const(statement))
-        for key, held in list(value.fields.items()):
-            if type(held) is Tensor and _stays_behind(t, held):
-                t.store.assign(value, key, replace(_as_plain_attribute(held, statement), is_in_container=True))
+        for key, entry in list(value.fields.items()):
+            if (kept := _as_held(t, entry, statement)) is not entry:
+                t.store.assign(value, key, kept)
         note_listed(t, value, statement)
+    elif value in t.distributions and _is_looked_after(t, owner, name):
+        return Symbol(name)
     elif type(value) is Tensor and value.moved_parameter is not None:
         t.record(StoredMovedParameter(statement, t.now(), value.moved_parameter))
     elif type(value) is Tensor and value.is_parameter:
@@ -156,6 +162,54 @@ def adopt(t: DeviceState, owner: Network, name: str, value: Value, statement: Si
     elif type(value) is Tensor and _stays_behind(t, value):
         return Tensor(Device(None)) if _is_looked_after(t, owner, name) else _as_plain_attribute(value, statement)
     return value
+
+
+def _as_held(t: DeviceState, value: Value, statement: Site, *, is_listed: bool = False) -> Value:
+    """What an item becomes when its list or dictionary is a plain attribute."""
+    if type(value) is not Tensor or not _stays_behind(t, value):
+        return value
+    if _has_items_replaced(statement):
+        return Tensor(Device(None), may_be_scalar=True)
+    if is_listed and _is_placeholder(t, value):
+        return value
+    return replace(_as_plain_attribute(value, statement), is_in_container=True)
+
+
+def _is_placeholder(t: DeviceState, item: Tensor) -> bool:
+    """A blank tensor in a list mostly keeps a place, which the network's owner fills."""
+    made = item.made_without_device
+    return made is not None and expressions.called_name(made) in t.known.words["blank-factories"]
+
+
+def note_added(t: DeviceState, value: Value, container_at: Site) -> None:
+    """To a list or a dictionary that is a plain attribute."""
+    note_listed(t, value, container_at)
+    for item in places.held_by(value, depth=1):
+        if type(item) is Tensor and item.made_without_device and not item.attribute and _stays_behind(t, item):
+            if _has_items_replaced(container_at):
+                places.forget(item)
+            elif not _is_placeholder(t, item):
+                item.attribute, item.is_in_container = container_at, True
+
+
+@once_per_site
+def _has_items_replaced(statement: Site) -> bool:
+    """Whether code outside the function that makes the container may put other tensors into it."""
+    targets = expressions.assignment_targets(statement)
+    if any(each.scope != statement.scope for target in targets for each in scopes.bindings_of(target)):
+        return True
+    reads = (read for target in targets for read in scopes.reads_of(target))
+    return any(_may_change(read) for read in reads if read.scope != statement.scope)
+
+
+def _may_change(container: Site) -> bool:
+    if expressions.member_read(container) not in _READING_METHODS:
+        return True
+    entry = expressions.subscripted(container)
+    if entry is not None and entry in expressions.assignment_targets(entry):
+        return True
+    looped = (read for target in expressions.loop_targets(container) for read in scopes.reads_of(target))
+    return any(item and expressions.member_read(item) == "data" for item in (entry, *looped))
 
 
 def _registered(t: DeviceState, data: Value | None) -> Tensor:
@@ -194,7 +248,7 @@ def forget_replaceable(t: DeviceState, instance: Instance) -> None:
     """For an object that is no network: another method may have moved its tensors before the one that is traced."""
     for name, value in list(instance.fields.items()) if not isinstance(instance, Network) else ():
         is_tensor = any(type(option) is Tensor and not option.move for _, option in alternatives(value))
-        if is_tensor and type(name) is str and _is_looked_after(t, instance, name):
+        if (is_tensor or value in t.distributions) and type(name) is str and _is_looked_after(t, instance, name):
             t.store.assign(instance, name, Symbol(name))
 
 

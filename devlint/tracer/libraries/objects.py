@@ -150,6 +150,7 @@ class Tensor(Value):
     made_without_device: Site | None = None
     is_random: bool = False
     may_be_scalar: bool = False
+    dimensions: int = 0  # As a factory gave them, or 0 if not known. What comes of a vector may still be one.
     may_be_number: bool = False  # An entry of an input that may be a dictionary or a tuple.
     attribute: Site | None = None  # The assignment that made it a plain attribute of a network.
     is_in_container: bool = False  # That attribute is a dictionary, which holds it.

@@ -50,6 +50,12 @@ class DeviceState(State):
         """For each result of unknown code, the place where its tensors are."""
         self.built_on: dict[Value, Tensor] = {}
         """The unknown objects that were built with a `device`, each with a tensor that stands for its contents."""
+        self.distributions: dict[Value, Value] = {}
+        """Each with a tensor that stands for its parameters."""
+        self.image_steps: dict[Value, bool] = {}
+        """A library's transforms, and whether each turns a picture into a tensor."""
+        self.sequences: set[Value] = set()
+        """Unknowns that hold several plain numbers, as a shape does."""
         self.plots: set[Value] = set()
         self.has_placed_inputs = False
         """The synthetic call stands for callers who may have put the network or the inputs on a GPU."""

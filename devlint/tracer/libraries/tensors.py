@@ -50,7 +50,8 @@ _PLAIN_CLASSES = ("list", "tuple", "int", "float", "ndarray", "Number")
 def indexed(container: Value, tensor: Tensor, key: Key) -> Tensor:
     is_masked = any(type(index.value) is Tensor and not index.value.may_be_scalar for index in key.indices)
     part = derived(tensor)
-    part.may_be_scalar = not (key.keeps_dimension or is_masked)
+    is_row = key.operand is not None and type(key.operand.value) is not Items and tensor.dimensions > 1
+    part.may_be_scalar, part.dimensions = not (key.keeps_dimension or is_masked or is_row), 0
     is_named = key.operand is not None and string_of(key.operand.value) is not None
     is_unproven = not container.has_shape if type(container) is Symbol else tensor.may_be_number
     part.may_be_number = is_named or (is_unproven and key.operand is not None)
@@ -63,6 +64,8 @@ def symbol_attribute(t: DeviceState, symbol: Symbol, name: str) -> Value | None:
         symbol.has_shape |= name not in ("dtype", "size")  # Networks and graph batches have these too.
         symbol.is_tensor |= symbol.origin is not None and symbol.origin.kind == "input"
     symbol.seems_tensor |= name in ("shape", "ndim")
+    if name == "shape":
+        t.sequences.add(symbol.unassigned(name))
     if name == "device":
         device = symbol.unassigned(name)
         device.is_read_from_unknown = True
@@ -99,6 +102,9 @@ def attribute(t: DeviceState, tensor: Tensor, name: str) -> Value:
         return dtype
     if isinstance(tensor.stands_for, Symbol):
         return tensor.stands_for.unassigned(name)
+    if name == "shape":
+        t.sequences.add(shape := Symbol(name))
+        return shape
     is_part = not tensor.is_certain and name not in t.known.words["tensor-properties"]  # As `outputs.logits` is.
     return anchor_result(t, Symbol(name), [tensor] if is_part else [])
 
@@ -117,6 +123,7 @@ def call_method(t: DeviceState, receiver: Operand, name: str, arguments: Argumen
     words, site = t.known.words, arguments.site
     if name == "backward" and "torch" in t.libraries:
         t.reach(["driver"], site)
+        _note_gradients(t, receiver, arguments.get(0, "gradient"), site)
     tensor = _as_receiver(t, receiver.value, name, arguments)
     if tensor is None:
         host.note_plot(t, receiver.value, name, arguments)
@@ -146,13 +153,17 @@ def call_method(t: DeviceState, receiver: Operand, name: str, arguments: Argumen
     elif name.removesuffix("_") in words["tensor-methods"]:
         own = Operand(tensor, receiver.site) if tensor.is_presumed else receiver
         operands = [own, *_tensor_operands(t, arguments)]
-        return _operation(t, name.removesuffix("_"), operands, site, _leaves_dimensions(t, name, arguments, 0))
+        result = _operation(t, name.removesuffix("_"), operands, site, _leaves_dimensions(t, name, arguments, 0))
+        is_emptied = name in ("view", "reshape") and _is_empty_list(arguments.first)
+        return for_each(result, lambda each: meetings.kept(t, each, is_reduced=True)) if is_emptied else result
     elif not tensor.is_certain and name not in words["host-methods"]:
         passes.check_tokens(t, tensor, arguments)
         return anchor_result(t, Symbol(), [tensor])
-    result = Symbol()
-    result.is_array = name in words["host-methods"]
-    return result
+    plain = Symbol()
+    plain.is_array = name in words["host-methods"]
+    if name == "size" and not arguments.operands:
+        t.sequences.add(plain)
+    return plain
 
 
 def _as_receiver(t: DeviceState, value: Value, method: str, arguments: Arguments) -> Tensor | None:
@@ -190,7 +201,8 @@ def _leaves_dimensions(t: DeviceState, name: str, arguments: Arguments, first: i
 
 
 def _tensor_operands(t: DeviceState, arguments: Arguments) -> list[Operand]:
-    named = (operand for key, operand in arguments.keywords.items() if key in t.known.words["tensor-keywords"])
+    keys, options = t.known.words["tensor-keywords"], t.known.words["tensor-options"]
+    named = (operand for key, operand in arguments.keywords.items() if key in keys or key in options)
     return [item for operand in (*arguments.positional, *named) for item in members_of(operand)]
 
 
@@ -205,12 +217,15 @@ def _operation(t: DeviceState, name: str, operands: Sequence[Operand], site: Sit
             result.stands_for = lone.stands_for
             return result
     is_reducing = name in words["reducing"] or name.endswith("loss")
+    is_reducing |= name == "matmul" and meetings.are_vectors(operands)
     result = meetings.combine(t, operands, site, takes_scalars=name not in words["scalarless"]) or Symbol()
 
     def shaped(value: Value) -> Value:
         made = meetings.kept(t, value, is_reduced=is_reducing)
         if type(made) is Tensor:
             made.may_be_scalar &= not is_shaped
+            if is_shaped or name in words["giving-several"]:
+                made.dimensions = 0
             made.is_random |= name in words["random-fills"]
             made.may_be_scalar |= name in ("squeeze", "select", "unbind")
         return made
@@ -233,6 +248,7 @@ def _is_empty_list(value: Value | None) -> bool:
 def call_function(t: DeviceState, api: Api, arguments: Arguments, qualified: str) -> Value:
     words, (package, _, name) = t.known.words, qualified.rpartition(".")
     is_factory = package == "torch" and any(name in words[f"{kind}factories"] for kind in ("", "random-", "cpu-"))
+    is_factory |= qualified in words["other-factories"] or (qualified == "torch.normal" and _has_size(arguments))
     dtype = arguments.value(None, "dtype")
     makes_tensor = is_factory or api.needs_gpu or name.endswith("_like")
     if makes_tensor and (device := devices.use(t, api, arguments.get(None, "device"), arguments.site)):
@@ -252,6 +268,8 @@ def call_function(t: DeviceState, api: Api, arguments: Arguments, qualified: str
         return arguments.first
     if name in words["comparing"]:
         meetings.combine(t, arguments.positional[:2], arguments.site)
+    if qualified == "torch.autograd.grad":
+        _note_gradients(t, arguments.get(0, "outputs"), arguments.get(2, "grad_outputs"), arguments.site)
     if name == "is_tensor":
         return operators.as_value(builtins.is_instance(t, arguments.first, t.modules.external("torch.Tensor")))
     is_operation = package in words["operation-modules"] and name[:1].islower() and name not in words["no-operations"]
@@ -270,6 +288,24 @@ def call_function(t: DeviceState, api: Api, arguments: Arguments, qualified: str
     return _operation(t, name, operands, arguments.site, _leaves_dimensions(t, name, arguments, 1))
 
 
+def _note_gradients(t: DeviceState, outputs: Operand | None, gradients: Operand | None, site: Site) -> None:
+    """Each output meets the gradient that is given for it."""
+    if outputs is not None and gradients is not None:
+        for pair in zip(members_of(outputs), members_of(gradients), strict=False):
+            meetings.combine(t, pair, site)
+
+
+def _has_size(arguments: Arguments) -> bool:
+    """`torch.normal` takes one only with plain numbers."""
+    return arguments.get(2, "size") is not None
+
+
+def is_borrowed_operation(t: DeviceState, qualified: str, arguments: Arguments) -> bool:
+    """Another library's function, which works as PyTorch's own do if it is given a tensor."""
+    is_listed = qualified in t.known.words["other-operations"]
+    return is_listed and bool(arguments.positional) and as_likely_tensor(t, arguments.first) is not None
+
+
 def _defaults_to_host(arguments: Arguments, device: Value) -> bool:
     """For a `device` that is a parameter, which the function passes on as it is."""
     given = arguments.value(None, "device")
@@ -283,7 +319,12 @@ def _defaults_to_host(arguments: Arguments, device: Value) -> bool:
 def _may_be_scalar(factory: str, arguments: Arguments) -> bool:
     if factory in ("tensor", "as_tensor") or factory.endswith("_like"):
         return type(arguments.first) is not Items
-    return _is_empty_list(arguments.value(len(arguments.positional) - 1 if factory == "randint" else 0, "size"))
+    return _is_empty_list(_size(factory, arguments))
+
+
+def _size(factory: str, arguments: Arguments) -> Value | None:
+    position = len(arguments.positional) - 1 if factory == "randint" else 2 if factory == "normal" else 0
+    return arguments.value(position, "size")
 
 
 def _made_on_default_device(t: DeviceState, name: str, arguments: Arguments) -> Tensor:
@@ -299,7 +340,7 @@ def _made_on_default_device(t: DeviceState, name: str, arguments: Arguments) -> 
             return derived(original)
         # PyTorch warns against `torch.tensor(other)`, so it is seldom meant.
         return Tensor(Device(None), may_be_scalar=True, likely_made_at=arguments.site if name == "tensor" else None)
-    shape = arguments.value(len(arguments.positional) - 1 if name == "randint" else 0, "size")
+    shape = _size(name, arguments)
     is_empty = (
         not arguments.operands or (name == "empty" and integer_of(data) == 0) or (takes_data and _is_empty_list(shape))
     )
@@ -307,8 +348,29 @@ def _made_on_default_device(t: DeviceState, name: str, arguments: Arguments) -> 
     if is_empty:  # A placeholder, which matters only to what takes no CPU tensor at all.
         return Tensor(devices.CPU, made_without_device=arguments.site, may_be_scalar=True, is_empty=True)
     may_be_scalar = _may_be_scalar(name, arguments) and not _is_instance(t, data, ("list", "tuple"))
-    is_random = name in t.known.words["random-factories"]
-    return Tensor(devices.CPU, made_without_device=arguments.site, is_random=is_random, may_be_scalar=may_be_scalar)
+    may_be_scalar &= not (takes_data and data in t.sequences)
+    is_random = name in t.known.words["random-factories"] or name == "normal"
+    made = Tensor(devices.CPU, made_without_device=arguments.site, is_random=is_random, may_be_scalar=may_be_scalar)
+    made.dimensions = 0 if may_be_scalar else _dimensions(t, name, arguments)
+    return made
+
+
+def _dimensions(t: DeviceState, factory: str, arguments: Arguments) -> int:
+    """0 if they are not known."""
+    data = arguments.first
+    if factory == "eye":
+        return 2
+    if factory in t.known.words["sized-factories"]:
+        size = _size(factory, arguments)
+        if type(size) is Items:
+            return len(size.known) if size.is_exact else 0
+        is_listed = factory not in ("full", "randint", "normal") and not arguments.is_open
+        return len(arguments.positional) if is_listed and (arguments.get(1) or integer_of(size)) else 0
+    if factory in ("tensor", "as_tensor") or factory in t.known.words["cpu-factories"]:
+        if type(data) is not Items or not data.known:
+            return int(data in t.sequences)
+        return 2 if type(data.known[0].value) is Items else 1
+    return int(not factory.endswith("_indices"))
 
 
 def _is_plain_data(t: DeviceState, data: Value) -> bool:
@@ -319,7 +381,8 @@ def _is_plain_data(t: DeviceState, data: Value) -> bool:
             return isinstance(value, Const | Items)
         is_tensor = value.derived.get(("isinstance", "Tensor"))
         is_ruled_out = is_tensor is not None and t.path.decide(is_tensor.test("is-true")) is False
-        return is_ruled_out or value.is_array or value.form == "int" or _is_instance(t, value, _PLAIN_CLASSES)
+        is_numbers = value.is_array or value.form == "int" or value in t.sequences
+        return is_ruled_out or is_numbers or _is_instance(t, value, _PLAIN_CLASSES)
 
     return all(is_plain(value) for _, value in alternatives(data))
 

@@ -10,7 +10,7 @@ from devlint.syntax.nodes import dotted_name
 from devlint.tracer.facts import UnseenSetup
 from devlint.tracer.libraries import classes, networks, options
 from devlint.tracer.libraries.objects import Device
-from devlint.tracer.libraries.placement import host, places, presumptions
+from devlint.tracer.libraries.placement import host, makers, places, presumptions
 from devlint.tracer.libraries.placement import inputs as placement_inputs
 from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.values import Symbol, Value, depending_on, string_of
@@ -45,6 +45,7 @@ def result_of_call(t: DeviceState, callee: Value, arguments: Arguments) -> Symbo
     if result.is_array:
         result.anchor = None
     if type(callee) is External:
+        makers.note_result(t, callee, arguments, result)
         host.note_array_function(t, callee, arguments)
     if type(callee) is External and callee.qualified in t.known.words["axes-makers"]:
         t.plots.add(result)

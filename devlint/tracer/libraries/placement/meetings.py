@@ -130,7 +130,15 @@ def apply(t: DeviceState, operator: str, operands: Sequence[Operand], site: Site
     is_product = operator == "MatrixMultiply"
     for operand in operands if is_product and any(side_of(t, each) for each in operands) else ():
         places.note_tensor(t, operand.value)
-    return combine(t, operands, site, takes_scalars=not is_product)
+    result = combine(t, operands, site, takes_scalars=not is_product)
+    if is_product and result and are_vectors(operands):
+        return kept(t, result, is_reduced=True)
+    return result
+
+
+def are_vectors(operands: Sequence[Operand]) -> bool:
+    """They may be, and then their product has no dimensions."""
+    return all(type(each.value) is Tensor and each.value.dimensions == 1 for each in operands)
 
 
 def _is_certain(side: Side) -> bool:

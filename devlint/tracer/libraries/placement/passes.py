@@ -45,8 +45,13 @@ def call(t: DeviceState, callee: Value, arguments: Arguments) -> Value | None:
 def _inputs(t: DeviceState, callee: Value, arguments: Arguments) -> list[Operand]:
     """A layer's second argument may be a recurrent state, or a pair of them."""
     if not (isinstance(callee, Network) and callee.layer):
-        return [*arguments.positional[:1], *_tokens_among(t, arguments)]
-    given = arguments.positional[:2]
+        is_own = isinstance(callee, Network) and type(callee.unassigned("forward")) is Function
+        named = [each for key, each in arguments.keywords.items() if is_own or key in t.known.words["input-keywords"]]
+        return [*(arguments.positional or named)[:1], *_tokens_among(t, arguments)]
+    # A mask that is said to be causal may never be read.
+    names = t.known.words["layer-keywords"] - ({"attn_mask"} if "is_causal" in arguments.keywords else set())
+    given = arguments.positional[: 3 if callee.layer == "MultiheadAttention" else 2]
+    given += (each for key, each in arguments.keywords.items() if key in names)
     return [item for each in given for item in (each.value.known if type(each.value) is Items else [each])]
 
 
@@ -106,6 +111,19 @@ def _weights(t: DeviceState, callee: Value) -> Tensor | None:
     if callee.built is not None and _is_left_on_host(t, callee):
         return Tensor(devices.CPU, left=Left("network", callee.built.site))
     return Tensor(t.network_device) if _is_own_layer(t, callee) else None
+
+
+def anchor_weight(t: DeviceState, layer: Network, name: str) -> None:
+    """In a forward pass. Other methods mostly initialise or load the weights, before the network is moved.
+
+    `layer.weight` stays an unknown, since it may be None and may be given other contents.
+    """
+    if name not in ("weight", "bias") or layer.layer not in t.known.words["weighted-layers"] or name in layer.fields:
+        return
+    weight, root = layer.unseen.unassigned(name), t.context.root
+    is_in_pass = root is not None and guesses.FORWARD_PASS(root.name) and not places.is_building(t)
+    weight.is_tensor = is_in_pass and DEVICE_FIELD not in layer.fields and _is_own_layer(t, layer)
+    weight.anchor = t.network_device if weight.is_tensor else None
 
 
 def _is_own_layer(t: DeviceState, layer: Network) -> bool:

@@ -11,7 +11,7 @@ from devlint.knowledge import guesses
 from devlint.tracer.libraries.objects import DEVICE_FIELD, Device, Elsewhere, Grounds, Network, Tensor
 from devlint.tracer.libraries.state import DeviceState
 from devlint.tracer.logic.items import Items, latest
-from devlint.tracer.logic.values import Operand, Symbol, Value, alternatives
+from devlint.tracer.logic.values import Operand, Symbol, Value, alternatives, choose
 from devlint.tracer.python.objects import Mapping
 
 
@@ -95,7 +95,22 @@ def members_of(operand: Operand) -> Sequence[Operand]:
     is_one_list = len(lists) == len(alternatives(operand.value)) and all(
         item is same for known in lists for item, same in zip(known, longest, strict=False)
     )
-    return longest if is_one_list else [operand]
+    return longest if is_one_list else _merged(operand.value) or [operand]
+
+
+def _merged(value: Value) -> Sequence[Operand]:
+    """For lists that differ in their last item alone, which one branch makes with no device."""
+    lists = [(guard, option.known) for guard, option in alternatives(value) if type(option) is Items]
+    if len(lists) != len(alternatives(value)):
+        return ()
+    common = list(max((known for _, known in lists), key=len)[:-1])
+    if any(list(known[: len(common)]) != common for _, known in lists):
+        return ()
+    lists = [(guard, known) for guard, known in lists if len(known) > len(common)]
+    for _, known in lists:
+        if type(last := known[-1].value) is Tensor and last.made_without_device:
+            return [*known[:-1], Operand(choose([(guard, each[-1].value) for guard, each in lists]), known[-1].site)]
+    return ()
 
 
 def is_given(t: DeviceState, device: Value) -> bool:
@@ -138,8 +153,14 @@ def derived(tensor: Tensor, *, may_be_scalar: bool = False) -> Tensor:
         stands_for=None,
         is_float64=False,
         is_mask=False,
+        dimensions=int(tensor.dimensions == 1),
         may_be_scalar=may_be_scalar or tensor.may_be_scalar,
     )
+
+
+def row_of(tensor: Tensor) -> Tensor:
+    """What a loop over it gives."""
+    return derived(tensor, may_be_scalar=tensor.dimensions < 2)
 
 
 def forget(tensor: Tensor) -> None:
