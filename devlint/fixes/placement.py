@@ -56,7 +56,7 @@ def is_bound_to_host(made: Site, known: Knowledge) -> bool:
     """The factory takes no device, or has an argument that another device would clash with."""
     given = filter(None, (expressions.argument(made, keyword=name) for name in ("generator", "out", "pin_memory")))
     is_tied = any(dotted_name(each.node) not in ("None", "False") for each in given)
-    return is_tied or expressions.called_name(made) in known.words["cpu-factories"]
+    return is_tied or expressions.called_name(made) in known.words["cpu-factories"] | known.words["deviceless-makers"]
 
 
 def make_on_current_gpu(made: Site, known: Knowledge) -> Edits:
