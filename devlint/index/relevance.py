@@ -31,6 +31,7 @@ class Relevance:
         self._owners = {name.rsplit(".", depth)[0] for name in active for depth in range(1, name.count(".") + 1)}
         self._makers = {f"torch.{name}" for kind in _FACTORIES for name in known.words[kind]}
         self._makers |= known.words["network-bases"] | {f"torch.nn.{name}" for name in known.words["weighted-layers"]}
+        self._makers |= known.words["other-factories"] | known.words["table-makers"] | {"torch.normal"}
         self._declared: dict[str, list[Api]] = {}
         for name, api in known.apis.items():
             if name.partition(".")[0] in known.declared_packages:
@@ -79,7 +80,7 @@ class Relevance:
 
     def is_device_api(self, dotted: str) -> bool:
         """Making a tensor or a network does nothing to a device, but a finding may lie there."""
-        return dotted in self._makers or self.acts_on_devices(dotted)
+        return dotted in self._makers or dotted.startswith("torch.distributions.") or self.acts_on_devices(dotted)
 
     def _bears_on_devices(self, dotted: str) -> bool:
         """A device's API, or one that reads options or configuration. Running a command or pickling is neither."""
