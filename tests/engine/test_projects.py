@@ -10,7 +10,7 @@ from scratch_project import tool
 
 import devlint
 from devlint.engine.linter import linter_for
-from devlint.index import graph, importers
+from devlint.index import import_graph, importers
 
 HELPER = """\
 import os
@@ -109,9 +109,9 @@ def test_one_file_of_a_large_project_parses_only_what_bears_on_it(project, monke
     unrelated = {f"other/module_{number}.py": LOAD for number in range(50)}
     bystander = {"bystander.py": "import torch\nimport gpus\n\ntorch.load(path)\n"}
     project.write({"gpus.py": HELPER, "main.py": CALLER.format(module="gpus"), **unrelated, **bystander})
-    parsed, summarize, trees_of = set(), graph.summarize, importers.trees_of
+    parsed, summarize, trees_of = set(), import_graph.summarize, importers.trees_of
     monkeypatch.setattr(
-        graph, "summarize", lambda source, *rest: parsed.add(source.path.name) or summarize(source, *rest)
+        import_graph, "summarize", lambda source, *rest: parsed.add(source.path.name) or summarize(source, *rest)
     )
     monkeypatch.setattr(importers, "trees_of", lambda source: parsed.add(source.path.name) or trees_of(source))
     linter = linter_for([Path("gpus.py")])

@@ -10,7 +10,7 @@ from devlint.knowledge import guesses
 from devlint.syntax.nodes import last_name
 from devlint.syntax.sites import Site
 from devlint.tracer.facts import DiscardedMove
-from devlint.tracer.libraries import devices, networks, tensors
+from devlint.tracer.libraries import devices, factories, networks
 from devlint.tracer.libraries.objects import DEVICE_FIELD, Device, Left, Move, Network, Tensor, Tokens
 from devlint.tracer.libraries.placement import host, places
 from devlint.tracer.libraries.state import DeviceState
@@ -31,7 +31,7 @@ def move(t: DeviceState, receiver: Operand, name: str, arguments: Arguments) -> 
     device = _destination(t, receiver, name, arguments)
     if device is None:
         dtype = arguments.value(0, "dtype")
-        return for_each(receiver.value, lambda value: tensors.cast(t, value, dtype, arguments.site))
+        return for_each(receiver.value, lambda value: factories.cast(t, value, dtype, arguments.site))
     moved = Move(arguments.site, t.path)
     dtype = arguments.value(1, "dtype") if name == "to" else None
 

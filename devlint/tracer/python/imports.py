@@ -14,7 +14,8 @@ from pathlib import Path
 
 import libcst as cst
 
-from devlint.index.graph import Imported, Index
+from devlint.index.graph import Index
+from devlint.index.import_graph import Imported
 from devlint.index.modules import PACKAGE_FILE, ModuleName
 from devlint.index.summaries import Import
 from devlint.syntax.nodes import dotted_name
