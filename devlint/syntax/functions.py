@@ -41,6 +41,11 @@ def function_name(scope: Site) -> str:
     return scope.node.name.value if type(scope.node) is cst.FunctionDef else ""
 
 
+def parameter_name(site: Site) -> str:
+    """Empty for anything but a parameter."""
+    return site.node.name.value if type(site.node) is cst.Param else ""
+
+
 def is_method(scope: Site) -> bool:
     return type(scope.node) is cst.FunctionDef and type(in_module(scope).scope.node) is cst.ClassDef
 

@@ -71,7 +71,15 @@ def has_evidence(trace: Trace, mix: DeviceMix) -> bool:
     is_argument = mix.reason.anchor is not None and mix.reason.anchor.is_anchor
     places_others = is_argument and function is not None and "device" in function.outline.names
     is_likely = copies_dtype or places_others or mix.reason.is_presumed
-    return is_asked(mix, mix.reason) or (is_likely and not is_near_host(trace, mix))
+    return is_asked(mix, mix.reason) or (is_likely and not is_near_host(trace, mix) and not _is_from_settings(mix))
+
+
+def _is_from_settings(mix: DeviceMix) -> bool:
+    """What an object loads by its settings is where the loader puts it, and no caller chooses that."""
+    source = mix.reason.put_at
+    if source is None or not guesses.CONFIGURATION.is_whole(functions.parameter_name(source)):
+        return False
+    return functions.function_name(source.scope) == "__init__"
 
 
 def is_asked(fact: CodeFact, reason: Elsewhere) -> bool:
