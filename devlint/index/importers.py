@@ -26,29 +26,33 @@ class Importers:
         self._finder_for = finder_for
         self._naming: dict[str, list[Path]] = {}
         self._imports: dict[Path, set[Path] | None] = {}
+        self._direct: dict[Path, list[Path]] = {}
 
     def of(self, modules: Iterable[Path]) -> set[Path]:
         """Those that import one of the modules, directly or through others."""
-        pending, found, others = list(modules), set[Path](), dict(self.contents)
+        pending, found = list(modules), set[Path]()
         for module in pending:
-            for importer in self._direct_importers(module, others):
-                del others[importer]
-                found.add(importer)
-                pending.append(importer)
+            new = [importer for importer in self._direct_importers(module) if importer not in found]
+            found.update(new)
+            pending += new
         return found
 
-    def _direct_importers(self, module: Path, among: Mapping[Path, bytes]) -> list[Path]:
+    def _direct_importers(self, module: Path) -> list[Path]:
         if module.suffix != ".py":
             return []
-        is_package = module.name == PACKAGE_FILE
-        candidates = set(_naming(module.parent.name if is_package else module.stem, among))
-        if is_package:  # `from . import x` spells no name.
-            candidates.update(path for path in among if path.is_relative_to(module.parent))
-        return [path for path in candidates if self._may_import(path, module)]
+        if module not in self._direct:
+            is_package = module.name == PACKAGE_FILE
+            candidates = set(self.files_naming(module.parent.name if is_package else module.stem))
+            if is_package:  # `from . import x` spells no name.
+                candidates.update(path for path in self.contents if module.parent in path.parents)
+            self._direct[module] = [path for path in candidates if self._may_import(path, module)]
+        return self._direct[module]
 
     def files_naming(self, word: str) -> list[Path]:
         if word not in self._naming:
-            self._naming[word] = _naming(word, self.contents)
+            # A name that is not ASCII has other bytes in other encodings.
+            wanted = word.encode() if word.isascii() else b""
+            self._naming[word] = [path for path, content in self.contents.items() if wanted in content]
         return self._naming[word]
 
     def _may_import(self, importer: Path, module: Path) -> bool:
@@ -64,11 +68,6 @@ class Importers:
         source, find = self._read_source(importer), self._finder_for(importer).find
         names = _imported_names(source) if source else frozenset()
         return None if names is None else {found for name in names if (found := find(name, importer))}
-
-
-def _naming(word: str, contents: Mapping[Path, bytes]) -> list[Path]:
-    wanted = word.encode() if word.isascii() else b""  # A name that is not ASCII has other bytes in other encodings.
-    return [path for path, content in contents.items() if wanted in content]
 
 
 @lru_cache(maxsize=8192)
