@@ -61,6 +61,9 @@ from devlint.tracer.trace import Trace, coincide
 @rule("error", exposed_on=("scheduled",), sees_launches=True)
 def check(trace: Trace) -> Iterator[Report]:
     found = list(_physical_indices(trace))
+    by_call: dict[Site, list[tuple[DeviceUse, Const | Symbol, EnvWrite | None]]] = {}
+    for each in found:
+        by_call.setdefault(each[0].site, []).append(each)
     for use, index, write in found:
         evidence = uses.index_evidence(use)
         if write is not None:
@@ -71,7 +74,7 @@ def check(trace: Trace) -> Iterator[Report]:
         is_own_mask = write is not None and not isinstance(write.site, TextSite)
         is_outside = callers.written_outside(use) is not None and not is_own_mask
         fix = partial(_renumbering_text if is_outside else _renumbering, trace, use, index, write)
-        beside = [each for each in found if each[0].site == use.site]
+        beside = by_call[use.site]
         if not is_outside and len({other.argument for other, _, _ in beside}) > 1:
             fix = partial(_renumbering_call, trace, beside)
         report = Report(

@@ -80,7 +80,7 @@ def check(trace: Trace) -> Iterator[Report]:
 
 
 def _is_marker(trace: Trace, use: DeviceUse, literal: Site | None, text: str) -> bool:
-    """An object keeps a word such as "disk" in a device's place, and tests for it. Unseen callers may do so too."""
+    """An object keeps a word such as "disk" in a device's place, and its file spells it again, as a test would."""
     if literal is None or isinstance(literal, TextSite) or not use.when.context.is_synthetic_method:
         return False
     is_misspelling = spelling.respell_device(literal, text, trace.known.grammars[use.api.grammar]) is not None

@@ -137,7 +137,7 @@ def outline_of(function: AnyFunction) -> Outline:
 
 
 def _walk(root: ast.AST) -> list[ast.AST]:
-    """As `ast.walk`, in a third of the time."""
+    """As `ast.walk`, without its generators and its visits to operators and contexts."""
     nodes = [root]
     for node in nodes:
         for field in CHILD_FIELDS.get(type(node), ()):

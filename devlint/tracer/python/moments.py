@@ -34,7 +34,7 @@ class Context:
         return self.continues(other) or other.continues(self)
 
 
-@dataclass(eq=False, slots=True)  # Never changed, but a frozen class takes four times as long to make.
+@dataclass(eq=False, slots=True)  # Never changed, but a frozen class is slower to make.
 class Moment:
     order: int
     path: PathCondition
